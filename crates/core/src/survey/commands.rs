@@ -1,4 +1,5 @@
-//! Picks a team's own commands: those that CI runs, then its named tasks, then what its manifests suggest.
+//! Picks a team's own commands: those that CI runs, then its named tasks, then what its manifests
+//! suggest.
 
 use std::collections::BTreeSet;
 
@@ -7,9 +8,11 @@ use crate::survey::kinds::{Purpose, Stack};
 use crate::survey::workspace::Member;
 use crate::survey::{Project, jobs, kinds, manifests, tasks, workspace};
 
-/// More packages than this would bury the rest of the policy, so the root's commands then cover them.
+/// More packages than this would bury the rest of the policy, so the root's commands then cover
+/// them.
 const MAX_PACKAGES: usize = 20;
 
+/// A command that could become the policy's command for testing or linting.
 pub(super) struct Candidate {
     pub stack: Stack,
     pub purpose: Purpose,
@@ -28,6 +31,7 @@ pub struct FolderCommands {
     pub sources: Vec<String>,
 }
 
+/// A project's languages and commands, as the first policy will state them.
 #[derive(Debug, Default)]
 pub struct Toolchain {
     pub stack: Vec<String>,
@@ -72,9 +76,8 @@ impl Toolchain {
         if root_tests && found.packages.len() > MAX_PACKAGES {
             found.packages.clear();
         }
-        for list in [&mut found.stack, &mut found.publish] {
-            keep_firsts(list);
-        }
+        remove_repeats(&mut found.stack);
+        remove_repeats(&mut found.publish);
         found
     }
 
@@ -85,6 +88,7 @@ impl Toolchain {
             .any(|commands| !commands.test.is_empty())
     }
 
+    /// Gives one folder's commands, and adds what else its manifests say to the toolchain.
     fn look_in(&mut self, project: Project, folder: &str, ci: &[jobs::CiLine]) -> FolderCommands {
         let manifests = manifests::read(project, folder);
         self.stack.extend(manifests.stack);
@@ -121,12 +125,12 @@ impl Toolchain {
             list.push(chosen.command);
             commands.sources.push(chosen.source);
         }
-        keep_firsts(&mut commands.sources);
+        remove_repeats(&mut commands.sources);
         commands
     }
 }
 
-fn keep_firsts(list: &mut Vec<String>) {
+fn remove_repeats(list: &mut Vec<String>) {
     let mut seen = BTreeSet::new();
     list.retain(|item| seen.insert(item.clone()));
 }
@@ -147,7 +151,8 @@ fn needs(member: &Member, members: &[Member]) -> Vec<String> {
         .collect()
 }
 
-/// One command for each stack and purpose, from the first tier that has one.
+/// Picks one command for each stack and purpose, from the first tier that has one. A task of make
+/// or just may stand for any stack, so it and a command of another tier rule each other out.
 fn choose(tiers: [Vec<Candidate>; 3]) -> Vec<Candidate> {
     let mut chosen: Vec<Candidate> = Vec::new();
     for mut tier in tiers {

@@ -1,8 +1,11 @@
-//! The lines of shell that CI runs on a push or a pull request.
+//! Finds the lines of shell that CI runs on a push or a pull request.
 
 use serde_json::Value;
 
-use crate::survey::{Project, inside, strings};
+use crate::survey::{Project, fields, inside, strings, tidy};
+
+/// A line with a variable, a pipe or the like may work only on CI's machine, so it is left out.
+const NEEDS_CI: [char; 8] = ['$', '|', ';', '<', '>', '`', '#', '&'];
 
 /// One line that could be typed as it stands.
 #[derive(Debug, PartialEq, Eq)]
@@ -22,21 +25,11 @@ pub fn lines(project: Project) -> Vec<CiLine> {
         }
     }
     let source = ".gitlab-ci.yml";
-    for job in values(Some(&project.yaml(source))) {
-        found.extend(of_script(
-            "",
-            &strings(job.get("script")).join("\n"),
-            source,
-        ));
+    for (_, job) in fields(Some(&project.yaml(source))) {
+        let script = strings(job.get("script")).join("\n");
+        found.extend(of_script("", &script, source));
     }
     found
-}
-
-fn values(table: Option<&Value>) -> impl Iterator<Item = &Value> {
-    table
-        .and_then(Value::as_object)
-        .into_iter()
-        .flat_map(|table| table.values())
 }
 
 fn of_github(workflow: &Value, source: &str) -> Vec<CiLine> {
@@ -51,16 +44,12 @@ fn of_github(workflow: &Value, source: &str) -> Vec<CiLine> {
         return Vec::new();
     }
     let mut found = Vec::new();
-    for job in values(workflow.get("jobs")) {
+    for (_, job) in fields(workflow.get("jobs")) {
         let usual = [job, workflow]
             .into_iter()
             .find_map(|table| table.pointer("/defaults/run/working-directory"));
-        for step in job
-            .get("steps")
-            .and_then(Value::as_array)
-            .into_iter()
-            .flatten()
-        {
+        let steps = job.get("steps").and_then(Value::as_array);
+        for step in steps.into_iter().flatten() {
             let folder = step
                 .get("working-directory")
                 .or(usual)
@@ -77,22 +66,9 @@ fn of_github(workflow: &Value, source: &str) -> Vec<CiLine> {
 }
 
 fn of_script(folder: &str, script: &str, source: &str) -> Vec<CiLine> {
-    let tidy = |folder: &str| {
-        let names: Vec<_> = folder
-            .split('/')
-            .filter(|name| !["", "."].contains(name))
-            .collect();
-        names.join("/")
-    };
     let mut folder = tidy(folder);
     let mut found = Vec::new();
-    // Which compiler CI picks from its matrix makes no difference to the command.
-    let mut pieces = script.split(" +${{");
-    let first = pieces.next().unwrap_or_default().to_owned();
-    let script = pieces.fold(first, |script, piece| {
-        script + piece.split_once("}}").map_or("$", |(_, rest)| rest)
-    });
-    let script = script.replace("\\\n", " ");
+    let script = without_compiler_choice(script).replace("\\\n", " ");
     for command in script.lines().flat_map(|line| line.split("&&")) {
         // The option is dropped, since the coverage file that it writes would count as a change to
         // the code.
@@ -102,10 +78,7 @@ fn of_script(folder: &str, script: &str, source: &str) -> Vec<CiLine> {
         let command = words.collect::<Vec<_>>().join(" ");
         if let Some(next) = command.strip_prefix("cd ") {
             folder = tidy(&inside(&folder, next));
-        // A line with a variable, a pipe or the like may work only on CI's machine, so it is left
-        // out.
-        } else if !command.is_empty() && !command.contains(['$', '|', ';', '<', '>', '`', '#', '&'])
-        {
+        } else if !command.is_empty() && !command.contains(NEEDS_CI) {
             found.push(CiLine {
                 folder: folder.clone(),
                 command,
@@ -114,4 +87,15 @@ fn of_script(folder: &str, script: &str, source: &str) -> Vec<CiLine> {
         }
     }
     found
+}
+
+/// Turns `cargo +${{ matrix.rust }} test` into `cargo test`. Which compiler CI picks makes no
+/// difference to the command.
+fn without_compiler_choice(script: &str) -> String {
+    let mut pieces = script.split(" +${{");
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        plain += piece.split_once("}}").map_or("$", |(_, rest)| rest);
+    }
+    plain
 }

@@ -1,4 +1,4 @@
-//! Whether a command tests or lints, and for which stack.
+//! Tells whether a command tests or lints, and for which stack.
 
 use checkrein_shell::text::{base_name, listed};
 
@@ -52,6 +52,10 @@ pub fn purpose_of_task(name: &str) -> Option<Purpose> {
         .map(|(purpose, _)| purpose)
 }
 
+/// Each of these makes a command change files, publish, keep running or leave tests out.
+const UNFIT_WORDS: &str = "--fix --write --watch deploy publish release -DskipTests \
+                           -DskipTests=true -x --no-run --ignored --group --filter -k -run";
+
 /// The stack and the purpose of a command. `verify` will run it, so a command that changes files,
 /// publishes or picks only some tests gives `None`.
 pub fn of_command(command: &str) -> Option<(Stack, Purpose)> {
@@ -61,12 +65,7 @@ pub fn of_command(command: &str) -> Option<(Stack, Purpose)> {
         .map(String::as_str)
         .skip_while(|word| word.contains('='))
         .collect();
-    let is_unfit = |word: &&str| {
-        listed(
-            "--fix --write --watch deploy publish release -DskipTests -DskipTests=true -x --no-run --ignored --group --filter -k -run",
-            word,
-        )
-    };
+    let is_unfit = |word: &&str| listed(UNFIT_WORDS, word);
     let is_one_test = |word: &&str| {
         let name = base_name(word).to_lowercase();
         let is_file =
@@ -133,15 +132,13 @@ fn of_words(words: &[&str]) -> Option<(Stack, Purpose)> {
     }
 }
 
-/// Passes over a launcher's own options, whose values may look like programs.
+/// Reads the command that a launcher such as `uv run` starts. If the launcher has options of its
+/// own, it tries each word in turn, since it cannot tell which of them take a value.
 fn launched(words: &[&str]) -> Option<(Stack, Purpose)> {
-    let mut tails = (0..words.len()).filter_map(|start| words.get(start..));
-    let has_options = words.first()?.starts_with('-');
-    if has_options {
-        tails.find_map(of_words)
-    } else {
-        of_words(words)
+    if !words.first()?.starts_with('-') {
+        return of_words(words);
     }
+    (0..words.len()).find_map(|start| of_words(words.get(start..)?))
 }
 
 #[cfg(test)]

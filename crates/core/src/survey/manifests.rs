@@ -1,15 +1,15 @@
-//! What a folder's manifests say, and the usual commands of their tools.
+//! Reads a folder's manifests, and offers the usual commands of the tools that they name.
 
 use checkrein_shell::text::base_name;
 use serde_json::Value;
 
-use crate::rules::test_command::{javascript, jvm, python, ruby, rust};
+use crate::rules::test_command::{argument, javascript, jvm, python, ruby, rust};
 use crate::survey::commands::Candidate;
 use crate::survey::kinds::{Purpose, Stack, purpose_of_task};
-use crate::survey::{Project, inside};
+use crate::survey::{Project, fields, inside, workspace};
 
-pub const NAMES: &str = "package.json Cargo.toml go.mod pyproject.toml setup.py manage.py pom.xml build.gradle \
-                         build.gradle.kts Gemfile composer.json";
+pub const NAMES: &str = "package.json Cargo.toml go.mod pyproject.toml setup.py manage.py pom.xml \
+    build.gradle build.gradle.kts Gemfile composer.json";
 
 #[derive(Default)]
 pub struct Manifests {
@@ -43,6 +43,16 @@ pub fn read(project: Project, folder: &str) -> Manifests {
     reader.found
 }
 
+/// What `npm init` leaves behind is no test command, and a check must change nothing.
+fn is_unfit(script: &Value) -> bool {
+    mentions(script, &["no test specified", "--fix", "--write"])
+}
+
+fn mentions(script: &Value, signs: &[&str]) -> bool {
+    let text = script.to_string();
+    signs.iter().any(|sign| text.contains(sign))
+}
+
 impl Reader<'_> {
     fn first(&self, names: &str) -> Option<String> {
         self.project.first_in(self.folder, names)
@@ -63,45 +73,36 @@ impl Reader<'_> {
         });
     }
 
+    /// Offers the scripts of a manifest that test or lint. `launcher` is the command that runs one.
     fn scripts(&mut self, source: &str, stack: Stack, launcher: &str) {
-        let manifest = self.project.json(source);
-        for (name, script) in manifest
-            .get("scripts")
-            .and_then(Value::as_object)
-            .into_iter()
-            .flatten()
-        {
-            // What `npm init` leaves behind is no test command, and a check must change nothing.
-            let is_unfit = |script: &Value| {
-                ["no test specified", "--fix", "--write"]
-                    .iter()
-                    .any(|sign| script.to_string().contains(sign))
+        for (name, script) in fields(self.project.json(source).get("scripts")) {
+            let Some(purpose) = purpose_of_task(name) else {
+                continue;
             };
-            let hands_on = self.folder.is_empty()
-                && ["--filter", "turbo", " -r ", "--workspaces"]
-                    .iter()
-                    .any(|sign| script.to_string().contains(sign));
-            let in_members = || {
-                crate::survey::workspace::members(self.project)
-                    .iter()
-                    .any(|member| {
-                        self.project
-                            .json(&inside(&member.folder, "package.json"))
-                            .get("scripts")
-                            .and_then(|scripts| scripts.get(name))
-                            .is_some_and(is_unfit)
-                    })
-            };
-            let is_unfit = is_unfit(script)
-                || (hands_on
-                    && purpose_of_task(name).is_some_and(|purpose| purpose != Purpose::Test)
-                    && in_members());
-            if let Some(purpose) = purpose_of_task(name)
-                && !is_unfit
+            if is_unfit(script)
+                || (purpose != Purpose::Test && self.starts_unfit_script(name, script))
             {
-                self.offer(source, stack, purpose, &format!("{launcher} {name}"));
+                continue;
             }
+            self.offer(source, stack, purpose, &format!("{launcher} {name}"));
         }
+    }
+
+    /// Whether a script at the root starts those of the same name in the workspace's packages, and
+    /// one of those is unfit.
+    fn starts_unfit_script(&self, name: &str, script: &Value) -> bool {
+        if !self.folder.is_empty()
+            || !mentions(script, &["--filter", "turbo", " -r ", "--workspaces"])
+        {
+            return false;
+        }
+        workspace::members(self.project).iter().any(|member| {
+            let manifest = self.project.json(&inside(&member.folder, "package.json"));
+            let own = manifest
+                .get("scripts")
+                .and_then(|scripts| scripts.get(name));
+            own.is_some_and(is_unfit)
+        })
     }
 
     fn javascript(&mut self) {
@@ -130,27 +131,18 @@ impl Reader<'_> {
         self.found.publish.push("npm publish".into());
         self.scripts(&source, Stack::JavaScript, &format!("{manager} run"));
 
-        let uses = |package: &&str| {
-            ["dependencies", "devDependencies"].iter().any(|table| {
+        self.found.stack.push(manager.into());
+        for package in "next react vue svelte express vitest jest @playwright/test".split(' ') {
+            let is_in = |table: &str| {
                 manifest
                     .get(table)
-                    .is_some_and(|table| table.get(package).is_some())
-            })
-        };
-        let notable = [
-            "next",
-            "react",
-            "vue",
-            "svelte",
-            "express",
-            "vitest",
-            "jest",
-            "@playwright/test",
-        ];
-        self.found.stack.push(manager.into());
-        self.found
-            .stack
-            .extend(notable.into_iter().filter(uses).map(str::to_owned));
+                    .and_then(|table| table.get(package))
+                    .is_some()
+            };
+            if is_in("dependencies") || is_in("devDependencies") {
+                self.found.stack.push(package.into());
+            }
+        }
     }
 
     fn rust(&mut self) {
@@ -187,20 +179,12 @@ impl Reader<'_> {
         let Some(source) = self.first("go.mod") else {
             return;
         };
-        let has_golangci = self
-            .first(".golangci.yml .golangci.yaml .golangci.toml")
-            .is_some();
+        let lint = match self.first(".golangci.yml .golangci.yaml .golangci.toml") {
+            Some(_) => "golangci-lint run",
+            None => "go vet ./...",
+        };
         self.language("Go", Some("go build ./..."), None);
-        self.offer(
-            &source,
-            Stack::Go,
-            Purpose::Lint,
-            if has_golangci {
-                "golangci-lint run"
-            } else {
-                "go vet ./..."
-            },
-        );
+        self.offer(&source, Stack::Go, Purpose::Lint, lint);
         self.offer(&source, Stack::Go, Purpose::Test, "go test ./...");
     }
 
@@ -214,28 +198,21 @@ impl Reader<'_> {
         let folder = self.project.path(self.folder);
         let manifest = self.project.toml(&inside(self.folder, "pyproject.toml"));
         let manager = python::manager(disk, &folder).or_else(|| python::manager(disk, root));
-        self.language(
-            "Python",
-            None,
-            Some(&manager.map_or("twine upload".into(), |manager| {
-                format!("{manager} publish")
-            })),
-        );
+        let (publish, lint) = match manager {
+            Some(manager) => (
+                format!("{manager} publish"),
+                format!("{manager} run ruff check"),
+            ),
+            None => ("twine upload".into(), "ruff check".into()),
+        };
+        self.language("Python", None, Some(&publish));
         // This manifest only gathers packages, which have commands of their own.
         if manifest.get("project").is_none() && manifest.pointer("/tool/uv/workspace").is_some() {
             return;
         }
         if manifest.pointer("/tool/ruff").is_some() || self.first("ruff.toml .ruff.toml").is_some()
         {
-            let launcher = manager
-                .map(|manager| format!("{manager} run "))
-                .unwrap_or_default();
-            self.offer(
-                &source,
-                Stack::Python,
-                Purpose::Lint,
-                &format!("{launcher}ruff check"),
-            );
+            self.offer(&source, Stack::Python, Purpose::Lint, &lint);
         }
         let test = python::django(disk, root, &folder)
             .unwrap_or_else(|| python::pytest(disk, root, &folder));
@@ -291,25 +268,23 @@ impl Reader<'_> {
             !path.contains('/') && (path.ends_with(".sln") || path.ends_with(".slnx"))
         });
         let is_tests = |path: &&str| path.ends_with("proj") && base_name(path).contains("Test");
-        let chosen: Vec<_> = solution.map_or_else(
-            || files().filter(is_tests).take(5).collect(),
-            |solution| vec![solution],
+        let chosen = match solution {
+            Some(solution) => vec![solution],
+            None => files().filter(is_tests).take(5).collect(),
+        };
+        let Some(first) = chosen.first() else { return };
+        self.language(".NET", None, Some("dotnet nuget push"));
+        let commands: Vec<_> = chosen
+            .iter()
+            .map(|path| format!("dotnet test {}", argument(path)))
+            .collect();
+        let source = inside(self.folder, first);
+        self.offer(
+            &source,
+            Stack::DotNet,
+            Purpose::Test,
+            &commands.join(" && "),
         );
-        if !chosen.is_empty() {
-            self.language(".NET", None, Some("dotnet nuget push"));
-        }
-        if let Some(first) = chosen.first() {
-            let commands: Vec<_> = chosen
-                .iter()
-                .map(|path| format!("dotnet test {}", crate::rules::test_command::argument(path)))
-                .collect();
-            self.offer(
-                &inside(self.folder, first),
-                Stack::DotNet,
-                Purpose::Test,
-                &commands.join(" && "),
-            );
-        }
     }
 
     fn php(&mut self) {

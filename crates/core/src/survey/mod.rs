@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 
 use checkrein_shell::fs::FileSystem;
 use checkrein_shell::text::listed;
+use serde_json::Value;
 
 use crate::ids::RepoPath;
 use crate::policy::pattern::Pattern;
@@ -35,6 +36,15 @@ pub fn inside(folder: &str, name: &str) -> String {
     } else {
         format!("{folder}/{name}")
     }
+}
+
+/// The path without `.`, and without a slash at either end or two in a row.
+fn tidy(path: &str) -> String {
+    let names: Vec<_> = path
+        .split('/')
+        .filter(|name| !["", "."].contains(name))
+        .collect();
+    names.join("/")
 }
 
 /// Whether a pattern can hold this name from the repository as it is.
@@ -93,59 +103,59 @@ impl<'a> Project<'a> {
         self.disk.text(&self.path(path)).unwrap_or_default()
     }
 
-    fn json(&self, path: &str) -> serde_json::Value {
+    fn json(&self, path: &str) -> Value {
         serde_json::from_str(&self.text(path)).unwrap_or_default()
     }
 
-    fn yaml(&self, path: &str) -> serde_json::Value {
+    fn yaml(&self, path: &str) -> Value {
         serde_saphyr::from_str(&self.text(path)).unwrap_or_default()
     }
 
-    fn toml(&self, path: &str) -> serde_json::Value {
+    fn toml(&self, path: &str) -> Value {
         toml::from_str(&self.text(path)).unwrap_or_default()
     }
 
     /// The folders at the top that hold the product's code.
     pub fn source_folders(&self) -> Vec<&'a str> {
         let usual = "src lib app apps packages services crates internal pkg cmd".split(' ');
-        let python = self
-            .files
-            .iter()
-            .filter_map(|file| file.strip_suffix("/__init__.py"));
-        let python = python.filter(|folder| {
-            !folder.contains('/')
-                && !folder.contains("test")
-                && !listed("docs scripts src lib app", folder)
-        });
+        let mut found: Vec<_> = usual.filter(|folder| self.has_folder(folder)).collect();
+        for file in self.files {
+            if let Some(package) = file.strip_suffix("/__init__.py")
+                && !package.contains('/')
+                && !package.contains("test")
+                && !listed("docs scripts src lib app", package)
+            {
+                found.push(package);
+            }
+        }
         // Go keeps its packages at the top.
-        let is_go = |folder: &&str| {
-            self.has("go.mod")
-                && !folder.contains("test")
-                && !listed("docs scripts tools vendor examples", folder)
-                && self.below(folder).any(|path| path.ends_with(".go"))
-        };
-        let mut found: Vec<_> = usual
-            .filter(|folder| self.has_folder(folder))
-            .chain(python)
-            .collect();
-        let more: Vec<_> = self
-            .subfolders("")
-            .into_iter()
-            .filter(|folder| !found.contains(folder) && is_go(folder))
-            .collect();
-        found.extend(more);
+        if self.has("go.mod") {
+            for folder in self.subfolders("") {
+                if !found.contains(&folder)
+                    && !folder.contains("test")
+                    && !listed("docs scripts tools vendor examples", folder)
+                    && self.below(folder).any(|path| path.ends_with(".go"))
+                {
+                    found.push(folder);
+                }
+            }
+        }
         found
     }
 }
 
 /// The strings in a JSON list, or the one string that stands in its place.
-fn strings(value: Option<&serde_json::Value>) -> Vec<&str> {
+fn strings(value: Option<&Value>) -> Vec<&str> {
     match value {
-        Some(serde_json::Value::Array(items)) => {
-            items.iter().filter_map(|item| item.as_str()).collect()
-        }
-        other => Vec::from_iter(other.and_then(|value| value.as_str())),
+        Some(Value::Array(items)) => items.iter().filter_map(Value::as_str).collect(),
+        Some(Value::String(only)) => vec![only],
+        _ => Vec::new(),
     }
+}
+
+/// The keys and values of a table. Anything else, and a missing value, has none.
+fn fields(table: Option<&Value>) -> impl Iterator<Item = (&String, &Value)> {
+    table.and_then(Value::as_object).into_iter().flatten()
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The tasks that a team has named in make, just, tox and nox.
+//! Finds the tasks that a team has named in make, just, tox and nox.
 
 use crate::docs::tasks::rule_head;
 use crate::rules::test_command::python;
@@ -6,23 +6,41 @@ use crate::survey::Project;
 use crate::survey::commands::Candidate;
 use crate::survey::kinds::{Purpose, Stack, purpose_of_task};
 
-/// The name that a line of a Makefile, a justfile, tox.ini or a noxfile declares.
-type Declares = fn(&str) -> Option<&str>;
+struct Runner {
+    /// The names that its file may have, separated by spaces.
+    files: &'static str,
+    stack: Stack,
+    /// The command that runs a task, up to the task's name.
+    program: &'static str,
+    /// Gives the name of the task that a line of its file declares.
+    task_in: fn(&str) -> Option<&str>,
+}
 
-const RUNNERS: [(&str, Stack, &str, Declares); 4] = [
-    (
-        "Makefile GNUmakefile makefile",
-        Stack::Any,
-        "make",
-        rule_head,
-    ),
-    ("justfile Justfile .justfile", Stack::Any, "just", recipe),
-    ("tox.ini", Stack::Python, "tox -e", |line| {
-        line.trim().strip_prefix("[testenv:")?.strip_suffix(']')
-    }),
-    ("noxfile.py", Stack::Python, "nox -s", |line| {
-        Some(line.strip_prefix("def ")?.split_once('(')?.0)
-    }),
+const RUNNERS: [Runner; 4] = [
+    Runner {
+        files: "Makefile GNUmakefile makefile",
+        stack: Stack::Any,
+        program: "make",
+        task_in: rule_head,
+    },
+    Runner {
+        files: "justfile Justfile .justfile",
+        stack: Stack::Any,
+        program: "just",
+        task_in: recipe,
+    },
+    Runner {
+        files: "tox.ini",
+        stack: Stack::Python,
+        program: "tox -e",
+        task_in: |line| line.trim().strip_prefix("[testenv:")?.strip_suffix(']'),
+    },
+    Runner {
+        files: "noxfile.py",
+        stack: Stack::Python,
+        program: "nox -s",
+        task_in: |line| Some(line.strip_prefix("def ")?.split_once('(')?.0),
+    },
 ];
 
 /// A recipe counts only if each of its parameters may be left out.
@@ -36,31 +54,35 @@ fn recipe(line: &str) -> Option<&str> {
 
 pub fn candidates(project: Project, folder: &str) -> Vec<Candidate> {
     let mut found = Vec::new();
-    for (files, stack, program, declares) in RUNNERS {
+    for Runner {
+        files,
+        stack,
+        program,
+        task_in,
+    } in RUNNERS
+    {
         let Some(source) = project.first_in(folder, files) else {
             continue;
         };
         let text = project.text(&source);
-        let manager = if stack == Stack::Python {
-            python::manager(project.disk, &project.path(folder))
-        } else {
-            None
-        };
-        let launcher = manager
-            .map(|manager| format!("{manager} run "))
-            .unwrap_or_default();
+        let mut launcher = String::new();
+        if stack == Stack::Python
+            && let Some(manager) = python::manager(project.disk, &project.path(folder))
+        {
+            launcher = format!("{manager} run ");
+        }
         let mut tasks: Vec<_> = text
             .lines()
-            .filter_map(declares)
+            .filter_map(task_in)
             .filter_map(|name| Some((purpose_of_task(name)?, name)))
             .collect();
         if source.ends_with("tox.ini") && text.contains("[testenv]") {
             tasks.push((Purpose::Test, "py"));
         }
         // If tox or nox only starts pytest, starting pytest directly is quicker and gives a report.
-        tasks.retain(|(purpose, _)| {
-            !(stack == Stack::Python && *purpose == Purpose::Test && text.contains("pytest"))
-        });
+        if stack == Stack::Python && text.contains("pytest") {
+            tasks.retain(|(purpose, _)| *purpose != Purpose::Test);
+        }
         for (purpose, name) in tasks {
             let command = format!("{launcher}{program} {name}");
             found.push(Candidate {

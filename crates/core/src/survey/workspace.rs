@@ -1,4 +1,4 @@
-//! The folders of a repository that are projects of their own.
+//! Finds the folders of a repository that are projects of their own.
 
 use std::collections::BTreeSet;
 
@@ -7,11 +7,11 @@ use checkrein_shell::wildcard::Case;
 use serde_json::Value;
 
 use crate::policy::pattern::{Captures, Pattern};
-use crate::survey::{Project, inside, is_plain, manifests, strings};
+use crate::survey::{Project, fields, inside, is_plain, manifests, strings};
 
 /// Folders of these names hold samples, and not the product.
-const SAMPLES: &str = "example examples sample samples demo template templates fixtures testdata test tests docs doc \
-                       vendor third_party bench benches fuzz";
+const SAMPLES: &str = "example examples sample samples demo template templates fixtures testdata \
+    test tests docs doc vendor third_party bench benches fuzz";
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Member {
@@ -41,12 +41,12 @@ impl Member {
             cargo.get("build-dependencies"),
             python.pointer("/tool/uv/sources"),
         ];
-        let tables = tables.into_iter().flatten().filter_map(Value::as_object);
+        let dependencies = tables.into_iter().flat_map(fields);
         Self {
             folder: folder.to_owned(),
             name: name.and_then(Value::as_str).unwrap_or(folder).to_owned(),
             is_listed,
-            dependencies: tables.flat_map(|table| table.keys().cloned()).collect(),
+            dependencies: dependencies.map(|(name, _)| name.clone()).collect(),
         }
     }
 
@@ -55,47 +55,39 @@ impl Member {
     }
 }
 
-/// The members of the root's workspaces, and the folders near the top that have a manifest of their own.
+/// The members of the root's workspaces, and the folders near the top that have a manifest of their
+/// own.
 pub fn members(project: Project) -> Vec<Member> {
     let npm = project.json("package.json");
-    let lists = [
-        (
-            "package.json",
-            npm.pointer("/workspaces/packages")
-                .or(npm.get("workspaces"))
-                .cloned(),
-        ),
-        (
-            "package.json",
-            project.yaml("pnpm-workspace.yaml").get("packages").cloned(),
-        ),
-        (
-            "Cargo.toml",
-            project
-                .toml("Cargo.toml")
-                .pointer("/workspace/members")
-                .cloned(),
-        ),
+    let pnpm = project.yaml("pnpm-workspace.yaml");
+    let cargo = project.toml("Cargo.toml");
+    let python = project.toml("pyproject.toml");
+    let of_npm = npm
+        .pointer("/workspaces/packages")
+        .or(npm.get("workspaces"));
+    // Each workspace's globs, with the manifest that its members have.
+    let workspaces = [
+        ("package.json", of_npm),
+        ("package.json", pnpm.get("packages")),
+        ("Cargo.toml", cargo.pointer("/workspace/members")),
         (
             "pyproject.toml",
-            project
-                .toml("pyproject.toml")
-                .pointer("/tool/uv/workspace/members")
-                .cloned(),
+            python.pointer("/tool/uv/workspace/members"),
         ),
     ];
-    let manifests = project
+    let mut found: Vec<Member> = Vec::new();
+    for (folder, name) in project
         .files
         .iter()
-        .filter_map(|file| file.rsplit_once('/'));
-    let mut found: Vec<Member> = Vec::new();
-    for (folder, manifest) in
-        manifests.filter(|(folder, name)| listed(manifests::NAMES, name) && is_plain(folder))
+        .filter_map(|file| file.rsplit_once('/'))
     {
-        let is_listed = lists
+        if !listed(manifests::NAMES, name) || !is_plain(folder) {
+            continue;
+        }
+        let is_listed = workspaces
             .iter()
-            .any(|(kind, globs)| *kind == manifest && names(&strings(globs.as_ref()), folder));
-        if (is_listed || stands_alone(project, folder, manifest))
+            .any(|(manifest, globs)| *manifest == name && names(&strings(*globs), folder));
+        if (is_listed || stands_alone(project, folder, name))
             && found.iter().all(|member| member.folder != folder)
         {
             found.push(Member::at(project, folder, is_listed));
@@ -129,6 +121,7 @@ fn names(globs: &[&str], folder: &str) -> bool {
     is_named
 }
 
+/// Whether a folder that no workspace lists is a project all the same.
 fn stands_alone(project: Project, folder: &str, manifest: &str) -> bool {
     let is_near_top = folder
         .rsplit_once('/')

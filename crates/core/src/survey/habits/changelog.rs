@@ -7,12 +7,17 @@ use crate::ids::RepoPath;
 use crate::paths;
 use crate::rules::changesets::{self, Config};
 use crate::survey::habits::{PastChange, Proposal, history, layout};
-use crate::survey::{Project, inside, is_plain, workspace};
+use crate::survey::{Project, inside, is_plain, tidy, workspace};
 
 pub const RULE: &str = "changelog";
 
-/// Patterns of the files that call for an entry, and the pattern of where it is written.
-type Habit = (Vec<String>, String);
+/// One way in which a team writes down its changes.
+struct Habit {
+    /// Patterns of the files that call for an entry.
+    when: Vec<String>,
+    /// The pattern of where the entry is written.
+    require: String,
+}
 
 /// For each changelog, two proposals, the wider first. The other covers only the folders whose
 /// changes usually get an entry.
@@ -28,13 +33,13 @@ pub fn proposals(project: Project, changes: &[PastChange]) -> Vec<Proposal> {
             .collect(),
     };
     let mut proposals = Vec::new();
-    for (when, require) in habits {
+    for Habit { when, require } in habits {
         // If a tool's settings say what needs an entry, the rule follows them, and is not narrowed
         // by the history.
         let habitual = if is_configured {
             Vec::new()
         } else {
-            history::folders_that_bring(project, changes, &require)
+            history::folders_changed_with(project, changes, &require)
         };
         for when in [when, habitual] {
             let rule = Proposal::new(project, RULE, when, vec![require.clone()]);
@@ -74,10 +79,12 @@ fn changesets(project: Project) -> Option<Habit> {
     } else if when.iter().any(|pattern| !pattern.ends_with("/src/**")) {
         when.push("!*.md".into());
     }
-    Some((when, format!("{}/*.md", changesets::FOLDER)))
+    let require = format!("{}/*.md", changesets::FOLDER);
+    Some(Habit { when, require })
 }
 
-/// Where towncrier looks for entries: in its `directory`, or else in `newsfragments` inside the package.
+/// Where towncrier looks for entries: in its `directory`, or else in `newsfragments` inside the
+/// package.
 fn towncrier_folder(project: Project) -> Option<String> {
     let files = ["towncrier.toml", "pyproject.toml"].map(|file| project.toml(file));
     let settings = files
@@ -93,14 +100,10 @@ fn towncrier_folder(project: Project) -> Option<String> {
         "" => format!("{}/{}/newsfragments", text("package_dir"), text("package")),
         directory => directory.to_owned(),
     };
-    let names: Vec<_> = spelt
-        .split('/')
-        .filter(|name| !["", "."].contains(name))
-        .collect();
-    Some(names.join("/")).filter(|folder| is_plain(folder))
+    Some(tidy(&spelt)).filter(|folder| is_plain(folder))
 }
 
-/// The folder of towncrier, or of a tool like it.
+/// The habit of adding one file for each change to the folder of towncrier, or of a tool like it.
 fn fragments(project: Project) -> Option<Habit> {
     let mut usual = ["changelog.d", "newsfragments", "changes", ".changes"].into_iter();
     let folder = towncrier_folder(project).or_else(|| {
@@ -117,7 +120,8 @@ fn fragments(project: Project) -> Option<Habit> {
     {
         when.push(format!("!{folder}/**"));
     }
-    Some((when, format!("{folder}/**")))
+    let require = format!("{folder}/**");
+    Some(Habit { when, require })
 }
 
 fn by_domain(project: Project) -> Option<Habit> {
@@ -125,7 +129,8 @@ fn by_domain(project: Project) -> Option<Habit> {
     let when = layout::by_domain(project, |domain| {
         project.has(&format!("{docs}/{domain}/CHANGELOG.md"))
     })?;
-    Some((when, format!("{docs}/<domain>/CHANGELOG.md")))
+    let require = format!("{docs}/<domain>/CHANGELOG.md");
+    Some(Habit { when, require })
 }
 
 /// The changelog at the root or among the docs that changes most often.
@@ -144,31 +149,28 @@ fn one_file(project: Project, changes: &[PastChange]) -> Option<Habit> {
             .filter(|change| change.contains(&path.as_str()))
             .count()
     })?;
-    Some((layout::all_sources(project), format!("/{file}")))
+    Some(Habit {
+        when: layout::all_sources(project),
+        require: format!("/{file}"),
+    })
 }
 
 /// Each package of a workspace may have a changelog of its own.
 fn by_package(project: Project) -> Option<Habit> {
     let has_log =
         |folder: &str, package: &str| project.has(&format!("{folder}/{package}/CHANGELOG.md"));
-    let folders = project
-        .source_folders()
-        .into_iter()
-        .filter(|folder| is_plain(folder));
-    let mut holders = folders.filter(|folder| {
-        project
-            .subfolders(folder)
-            .iter()
-            .any(|package| has_log(folder, package))
-    });
-    let folder = holders.next()?;
+    let folder = project.source_folders().into_iter().find(|folder| {
+        let packages = project.subfolders(folder);
+        is_plain(folder) && packages.iter().any(|package| has_log(folder, package))
+    })?;
     let without = project
         .subfolders(folder)
         .into_iter()
         .filter(|package| !has_log(folder, package) && is_plain(package));
     let mut when = vec![format!("{folder}/<package>/**")];
     when.extend(without.map(|package| format!("!{folder}/{package}/**")));
-    Some((when, format!("{folder}/<package>/CHANGELOG.md")))
+    let require = format!("{folder}/<package>/CHANGELOG.md");
+    Some(Habit { when, require })
 }
 
 /// Whether a release tool writes the changelog from the commits.
@@ -191,7 +193,8 @@ fn is_written_by_a_tool(project: Project) -> bool {
     ];
     project.files.iter().any(is_tools_file)
         || project.has_any(
-            "cliff.toml release-plz.toml release.config.js release.config.cjs release.config.mjs cog.toml .cz.toml",
+            "cliff.toml release-plz.toml release.config.js release.config.cjs release.config.mjs \
+             cog.toml .cz.toml",
         )
         || tools.iter().any(|tool| manifests.contains(tool))
 }

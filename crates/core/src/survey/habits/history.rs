@@ -1,5 +1,6 @@
 //! Finds what a team changes together, by counting its past changes.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
@@ -17,7 +18,10 @@ const MAX_FILES: usize = 100;
 /// A pair that was seen less often may be chance.
 const MIN_TOGETHER: usize = 5;
 
-fn is_test(path: &str) -> bool {
+/// Whether a change to this file is left out of the counts. This is not [`paths::is_test`], which
+/// needs a policy and also covers fixtures, snapshots and `e2e/`. A proposed rule excludes only
+/// [`TEST_PATTERNS`], so those other files will set it off, and have to be counted.
+fn is_uncounted_test(path: &str) -> bool {
     let path = format!("/{path}");
     path.contains("Test") || TEST_PATTERNS.iter().any(|(_, sign)| path.contains(sign))
 }
@@ -35,42 +39,42 @@ fn is_settings(path: &str) -> bool {
         || extension(path) == "txt"
 }
 
-/// The source folders of the root and of each package, and the domains directly inside them.
-fn units(project: Project) -> BTreeSet<String> {
+/// The folders whose changes are counted: the source folders of the root and of each package, and
+/// the folders directly inside those.
+fn areas(project: Project) -> BTreeSet<String> {
     let mut tops: Vec<_> = project
         .source_folders()
         .into_iter()
         .map(str::to_owned)
         .collect();
     for member in workspace::members(project) {
+        let usual = ["src", "lib", "app"].map(|name| inside(&member.folder, name));
         tops.extend(
-            ["src", "lib", "app"]
-                .map(|name| inside(&member.folder, name))
+            usual
                 .into_iter()
                 .filter(|folder| project.has_folder(folder)),
         );
     }
-    let domains: Vec<_> = tops
-        .iter()
-        .flat_map(|top| {
+    let mut areas = BTreeSet::new();
+    for top in tops {
+        areas.extend(
             project
-                .subfolders(top)
-                .into_iter()
-                .map(move |name| inside(top, name))
-        })
-        .collect();
-    tops.into_iter()
-        .chain(domains)
-        .filter(|folder| is_plain(folder))
-        .collect()
+                .subfolders(&top)
+                .iter()
+                .map(|name| inside(&top, name)),
+        );
+        areas.insert(top);
+    }
+    areas.retain(|folder| is_plain(folder));
+    areas
 }
 
-/// The units in which a change touches code.
-fn touched<'u>(units: &'u BTreeSet<String>, change: &PastChange) -> BTreeSet<&'u str> {
-    let code = change.iter().filter(|path| !is_test(path));
+/// The areas in which a change touches code.
+fn touched<'u>(areas: &'u BTreeSet<String>, change: &PastChange) -> BTreeSet<&'u str> {
+    let code = change.iter().filter(|path| !is_uncounted_test(path));
     let folders = code.flat_map(|path| Path::new(path).ancestors().skip(1));
     folders
-        .filter_map(|folder| units.get(folder.to_str()?))
+        .filter_map(|folder| areas.get(folder.to_str()?))
         .map(String::as_str)
         .collect()
 }
@@ -95,7 +99,7 @@ fn outermost<'a>(folders: &[&'a str]) -> Vec<&'a str> {
 }
 
 /// Patterns of the folders whose changes usually come with a file that `wanted` matches.
-pub fn folders_that_bring(project: Project, changes: &[PastChange], wanted: &str) -> Vec<String> {
+pub fn folders_changed_with(project: Project, changes: &[PastChange], wanted: &str) -> Vec<String> {
     let Ok(wanted) = Pattern::parse(wanted) else {
         return Vec::new();
     };
@@ -105,42 +109,80 @@ pub fn folders_that_bring(project: Project, changes: &[PastChange], wanted: &str
                 && glob.matches_file(path, Case::Exact, &mut Captures::new())
         })
     };
-    let units = units(project);
-    let mut counts: BTreeMap<&str, (usize, usize)> = BTreeMap::new();
+    let areas = areas(project);
+    let mut times: BTreeMap<&str, usize> = BTreeMap::new();
+    let mut together: BTreeMap<&str, usize> = BTreeMap::new();
     for change in changes {
-        let brings = change.iter().any(is_wanted);
-        for unit in touched(&units, change) {
-            let (together, times) = counts.entry(unit).or_default();
-            *together += usize::from(brings);
-            *times += 1;
+        let has_wanted = change.iter().any(is_wanted);
+        for area in touched(&areas, change) {
+            *times.entry(area).or_default() += 1;
+            *together.entry(area).or_default() += usize::from(has_wanted);
         }
     }
-    let habitual: Vec<_> = counts
-        .into_iter()
-        .filter(|(_, (together, times))| is_habit(*together, *times))
-        .map(|(unit, _)| unit)
-        .collect();
+    together.retain(|area, seen| times.get(area).is_some_and(|times| is_habit(*seen, *times)));
+    let habitual: Vec<_> = together.into_keys().collect();
     outermost(&habitual)
         .iter()
         .map(|folder| format!("{folder}/**"))
         .collect()
 }
 
-/// One rule for each file that usually changes with some folders or files, the most often seen first.
+/// A file that usually changes when any of some others does.
+#[derive(Default)]
+struct Follower<'a> {
+    file: &'a str,
+    /// The areas and files that it follows.
+    sources: Vec<&'a str>,
+    /// The most times that it changed with any one of them.
+    seen: usize,
+}
+
+/// One rule for each file that usually changes with some folders or files, the most often seen
+/// first.
 pub fn pairs(project: Project, changes: &[PastChange], breadth: Breadth) -> Vec<Proposal> {
-    let units = units(project);
-    let is_file = |path: &&str| {
-        project.has(path) && is_plain(path) && !is_test(path) && !paths::is_lockfile(path)
+    let areas = areas(project);
+    let mut ranked = followers(project, &areas, changes, breadth);
+    ranked.sort_by_key(|follower| Reverse(follower.seen));
+    // If two files usually change with each other, one rule is enough.
+    let mut taken = BTreeSet::new();
+    ranked.retain(|follower| {
+        !follower.sources.iter().all(|source| taken.contains(source)) && taken.insert(follower.file)
+    });
+    ranked.truncate(if breadth == Breadth::Wide { 6 } else { 3 });
+    let pattern = |source: &str| {
+        if areas.contains(source) {
+            format!("{source}/**")
+        } else {
+            format!("/{source}")
+        }
     };
-    let is_target = |path: &&str| {
+    let mut proposals = Vec::new();
+    for Follower { file, sources, .. } in ranked {
+        let when = outermost(&sources).into_iter().map(pattern).collect();
+        let require = vec![format!("/{file}")];
+        proposals.extend(Proposal::new(project, &name_for(file), when, require));
+    }
+    proposals
+}
+
+fn followers<'a>(
+    project: Project,
+    areas: &'a BTreeSet<String>,
+    changes: &[PastChange<'a>],
+    breadth: Breadth,
+) -> Vec<Follower<'a>> {
+    let is_counted = |path: &&str| {
+        project.has(path) && is_plain(path) && !is_uncounted_test(path) && !paths::is_lockfile(path)
+    };
+    let may_follow = |path: &str| {
         let is_changelog = base_name(path).to_lowercase().starts_with("change");
         !is_changelog && (is_document(path) || (breadth == Breadth::Wide && !is_settings(path)))
     };
     let mut times: BTreeMap<&str, usize> = BTreeMap::new();
     let mut together: BTreeMap<(&str, &str), usize> = BTreeMap::new();
     for change in changes.iter().filter(|change| change.len() <= MAX_FILES) {
-        let files: Vec<_> = change.iter().copied().filter(is_file).collect();
-        let mut sources = touched(&units, change);
+        let files: Vec<_> = change.iter().copied().filter(is_counted).collect();
+        let mut sources = touched(areas, change);
         if breadth == Breadth::Wide {
             sources.extend(
                 files
@@ -150,49 +192,23 @@ pub fn pairs(project: Project, changes: &[PastChange], breadth: Breadth) -> Vec<
         }
         for source in sources {
             *times.entry(source).or_default() += 1;
-            for target in files
-                .iter()
-                .copied()
-                .filter(is_target)
-                .filter(|target| !Path::new(target).starts_with(source))
-            {
-                *together.entry((target, source)).or_default() += 1;
+            for file in &files {
+                if may_follow(file) && !Path::new(file).starts_with(source) {
+                    *together.entry((file, source)).or_default() += 1;
+                }
             }
         }
     }
-
-    let mut by_target: BTreeMap<&str, (usize, Vec<&str>)> = BTreeMap::new();
-    for ((target, source), seen) in together {
+    let mut by_file: BTreeMap<&str, Follower> = BTreeMap::new();
+    for ((file, source), seen) in together {
         if is_habit(seen, times.get(source).copied().unwrap_or_default()) {
-            let (most, sources) = by_target.entry(target).or_default();
-            *most = seen.max(*most);
-            sources.push(source);
+            let follower = by_file.entry(file).or_default();
+            follower.file = file;
+            follower.seen = follower.seen.max(seen);
+            follower.sources.push(source);
         }
     }
-    let mut ranked = Vec::from_iter(by_target);
-    ranked.sort_by_key(|(_, (seen, _))| std::cmp::Reverse(*seen));
-    // If two files usually change with each other, one rule is enough.
-    let mut taken = BTreeSet::new();
-    ranked.retain(|(target, (_, sources))| {
-        !sources.iter().all(|source| taken.contains(source)) && taken.insert(*target)
-    });
-    ranked.truncate(if breadth == Breadth::Wide { 6 } else { 3 });
-    let rule = |(target, (_, sources)): &(&str, (usize, Vec<&str>))| {
-        let pattern = |source: &str| {
-            if units.contains(source) {
-                format!("{source}/**")
-            } else {
-                format!("/{source}")
-            }
-        };
-        Proposal::new(
-            project,
-            &name_for(target),
-            outermost(sources).into_iter().map(pattern).collect(),
-            vec![format!("/{target}")],
-        )
-    };
-    ranked.iter().filter_map(rule).collect()
+    by_file.into_values().collect()
 }
 
 /// `docs/cli/mint.md` gives `cli-mint`.

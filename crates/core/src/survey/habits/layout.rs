@@ -1,4 +1,4 @@
-//! The rules that a repository's folders suggest.
+//! Proposes the rules that a repository's folders suggest, with no need of its history.
 
 use checkrein_shell::text::base_name;
 
@@ -32,7 +32,8 @@ pub fn all_sources(project: Project) -> Vec<String> {
     patterns
 }
 
-/// `when` for a source folder whose subfolders have documents of their own, less those that have none.
+/// Finds the source folder with the most subfolders that have documents of their own. Gives the
+/// patterns for a rule's `when`, which leave out its other subfolders.
 pub fn by_domain(project: Project, is_documented: impl Fn(&str) -> bool) -> Option<Vec<String>> {
     let nested = ["src/features", "src/modules", "src/domains"];
     let folders = project
@@ -55,49 +56,25 @@ pub fn by_domain(project: Project, is_documented: impl Fn(&str) -> bool) -> Opti
         .filter(|name| is_plain(name) && !name.contains(','))
         .take(200)
         .collect();
-    let excluded = match undocumented.as_slice() {
-        [] => None,
-        [only] => Some(format!("!{folder}/{only}/**")),
-        several => Some(format!("!{folder}/{{{}}}/**", several.join(","))),
-    };
-    Some(
-        [format!("{folder}/<domain>/**")]
-            .into_iter()
-            .chain(excluded)
-            .collect(),
-    )
+    let mut when = vec![format!("{folder}/<domain>/**")];
+    match undocumented.as_slice() {
+        [] => {}
+        [only] => when.push(format!("!{folder}/{only}/**")),
+        several => when.push(format!("!{folder}/{{{}}}/**", several.join(","))),
+    }
+    Some(when)
 }
 
+/// Proposes that a domain's code and its documents change together. Each domain has a folder of
+/// documents, or else one page.
 pub fn docs_by_domain(project: Project) -> Option<Proposal> {
     let docs = docs_folder(project)?;
-    let (when, require) = match by_domain(project, |domain| {
-        project.has_folder(&format!("{docs}/{domain}"))
-    }) {
-        Some(when) => {
-            let is_used = |name: &&str| {
-                project
-                    .below(docs)
-                    .any(|path| path.contains('/') && base_name(path) == *name)
-            };
-            let mut names: Vec<_> = ["ARCHITECTURE.md", "BUSINESS_CONTEXT.md"]
-                .into_iter()
-                .filter(is_used)
-                .collect();
-            if names.is_empty() {
-                names.push("**");
-            }
-            (
-                when,
-                names
-                    .iter()
-                    .map(|name| format!("{docs}/<domain>/{name}"))
-                    .collect(),
-            )
-        }
+    let has_folder = |domain: &str| project.has_folder(&format!("{docs}/{domain}"));
+    let has_page = |domain: &str| project.has(&format!("{docs}/{domain}.md"));
+    let (when, require) = match by_domain(project, has_folder) {
+        Some(when) => (when, pages_of_domain(project, docs)),
         None => (
-            by_domain(project, |domain| {
-                project.has(&format!("{docs}/{domain}.md"))
-            })?,
+            by_domain(project, has_page)?,
             vec![format!("{docs}/<domain>.md")],
         ),
     };
@@ -105,6 +82,24 @@ pub fn docs_by_domain(project: Project) -> Option<Proposal> {
         per_branch: false,
         ..Proposal::new(project, "docs", when, require)?
     })
+}
+
+/// Patterns of the usual pages in a domain's folder, or of all its files if the project uses none
+/// of those.
+fn pages_of_domain(project: Project, docs: &str) -> Vec<String> {
+    let mut names = vec!["ARCHITECTURE.md", "BUSINESS_CONTEXT.md"];
+    names.retain(|name| {
+        project
+            .below(docs)
+            .any(|path| path.contains('/') && base_name(path) == *name)
+    });
+    if names.is_empty() {
+        names.push("**");
+    }
+    names
+        .iter()
+        .map(|name| format!("{docs}/<domain>/{name}"))
+        .collect()
 }
 
 pub fn docs_for_all(project: Project) -> Option<Proposal> {

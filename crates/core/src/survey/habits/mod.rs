@@ -57,8 +57,11 @@ pub enum Breadth {
 /// What a replay of one rule showed.
 #[derive(Debug, Clone, Copy)]
 pub struct Figures {
+    /// How many past changes were replayed.
     pub changes: usize,
+    /// How many of them touched a file of `when`.
     pub set_off: usize,
+    /// How many of those broke the rule.
     pub fired: usize,
 }
 
@@ -84,8 +87,8 @@ impl Figures {
     }
 }
 
-/// Whether a commit's subject is like "Release 1.2.0". A release changes the changelog and the version in the code
-/// together, which shows no habit of those who write features.
+/// Whether a commit's subject is like "Release 1.2.0". A release changes the changelog and the
+/// version in the code together, which shows no habit of those who write features.
 fn is_release(subject: &str) -> bool {
     let has_version = subject
         .as_bytes()
@@ -102,41 +105,63 @@ fn is_release(subject: &str) -> bool {
                 .any(|word| ["release", "version", "prepare"].contains(&word)))
 }
 
-/// Readies commits, newest first, for learning from: releases are left out, and each file gets the name that it has now.
+/// Readies commits, newest first, for learning from: releases are left out, and each file gets the
+/// name that it has now.
 pub fn as_of_today(mut commits: Vec<Commit>) -> Vec<Commit> {
     let mut todays_names: HashMap<RepoPath, RepoPath> = HashMap::new();
     for commit in &mut commits {
-        let mut added = commit
-            .differences
-            .iter()
-            .filter(|file| file.before.is_none());
-        let new_log = added
-            .find(|file| paths::is_named_changelog(&file.path))
-            .map(|file| file.path.as_str());
-        let mut renames = Vec::new();
-        for (old, new) in commit.deletions() {
-            // A changelog that changes its format keeps neither its content nor, always, its name.
-            let new = if new.is_none() && paths::is_named_changelog(old) {
-                new_log
-            } else {
-                new
-            };
-            renames.extend(new.map(|new| {
-                (
-                    RepoPath::new(old),
-                    RepoPath::new(todays_names.get(new).map_or(new, RepoPath::as_str)),
-                )
-            }));
+        let mut renamed = Vec::new();
+        for (old, new) in renames(commit) {
+            let today = todays_names.get(new).map_or(new, RepoPath::as_str);
+            renamed.push((RepoPath::new(old), RepoPath::new(today)));
         }
         for file in &mut commit.differences {
             if let Some(name) = todays_names.get(&file.path) {
                 file.path.clone_from(name);
             }
         }
-        todays_names.extend(renames);
+        todays_names.extend(renamed);
     }
     commits.retain(|commit| !is_release(commit.subject()));
     commits
+}
+
+/// The old and the new name of each file that a commit moves.
+fn renames(commit: &Commit) -> Vec<(&str, &str)> {
+    let mut files = commit.differences.iter();
+    let new_log = files.find(|file| file.before.is_none() && paths::is_named_changelog(&file.path));
+    let mut found = Vec::new();
+    for (old, new) in commit.deletions() {
+        match (new, new_log) {
+            (Some(new), _) => found.push((old, new)),
+            // Git does not see a move when a changelog changes its format along with its name.
+            (None, Some(log)) if paths::is_named_changelog(old) => {
+                found.push((old, log.path.as_str()))
+            }
+            _ => {}
+        }
+    }
+    found
+}
+
+/// The patterns that keep tests from setting off a rule with this `when`.
+fn test_exclusions(project: Project, when: &[String]) -> Vec<String> {
+    let folders: Vec<_> = when
+        .iter()
+        .filter(|pattern| !pattern.starts_with('!'))
+        .filter_map(|pattern| pattern.split(['<', '*']).next()?.strip_suffix('/'))
+        .collect();
+    let is_javascript = !folders.is_empty() && project.has("package.json");
+    let mut found = Vec::new();
+    for (pattern, sign) in TEST_PATTERNS {
+        let mut files = folders.iter().flat_map(|folder| project.below(folder));
+        if files.any(|path| format!("/{path}").contains(sign))
+            || (is_javascript && sign == ".test.")
+        {
+            found.push(pattern.to_owned());
+        }
+    }
+    found
 }
 
 impl Proposal {
@@ -147,34 +172,10 @@ impl Proposal {
         mut when: Vec<String>,
         require: Vec<String>,
     ) -> Option<Self> {
-        let folders: Vec<_> = when
-            .iter()
-            .filter(|pattern| !pattern.starts_with('!'))
-            .filter_map(|pattern| {
-                pattern
-                    .split(['<', '*'])
-                    .next()?
-                    .strip_suffix('/')
-                    .map(str::to_owned)
-            })
-            .collect();
-        let shows = |sign: &str| {
-            folders
-                .iter()
-                .flat_map(|folder| project.below(folder))
-                .any(|path| format!("/{path}").contains(sign))
-        };
-        let is_javascript =
-            |sign: &str| sign == ".test." && !folders.is_empty() && project.has("package.json");
         if when.is_empty() {
             return None;
         }
-        when.extend(
-            TEST_PATTERNS
-                .iter()
-                .filter(|(_, sign)| shows(sign) || is_javascript(sign))
-                .map(|(pattern, _)| (*pattern).to_owned()),
-        );
+        when.extend(test_exclusions(project, &when));
         Some(Self {
             name: name.to_owned(),
             when,
