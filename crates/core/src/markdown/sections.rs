@@ -201,14 +201,15 @@ fn ranges(page: &str, titles: &[Title]) -> Vec<(Range<usize>, Range<usize>)> {
     found
 }
 
-/// Whether any line starts with one of these words, and may be a heading or a label. If none is,
+/// Whether any line starts with one of these words, and may be a heading, a label or a table's
+/// row. If none is,
 /// no section has such a title, and the page need not be parsed.
 pub fn may_have_title(page: &str, first_words: &Search) -> bool {
     first_words.lines_and_rests(page).any(|(line, rest)| {
         let words = line.trim_start_matches(|c: char| !c.is_alphabetic());
         let is_underlined = || rest.trim_start_matches(' ').starts_with(['=', '-']);
         first_words.find(words, 0) == Some(0)
-            && (line.contains('#') || is_underlined() || label(0, line).is_some())
+            && (line.contains(['#', '|']) || is_underlined() || label(0, line).is_some())
     })
 }
 
