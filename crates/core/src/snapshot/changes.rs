@@ -1,4 +1,4 @@
-//! How two snapshots differ.
+//! Compares two snapshots, and gives each change the time or the call that tells who made it.
 
 use std::collections::BTreeMap;
 
@@ -19,7 +19,11 @@ pub struct Change {
 
 /// What a path that `before` has no entry for held at that time. `None` if it has not changed
 /// since.
-fn first_seen(before: &Snapshot, entry: &Entry, base: Option<&CommitId>) -> Option<Version> {
+fn version_without_entry(
+    before: &Snapshot,
+    entry: &Entry,
+    base: Option<&CommitId>,
+) -> Option<Version> {
     let taken_at = before.survey.taken_at;
     if taken_at == Moment::EARLIEST
         || entry.stamp < taken_at
@@ -49,66 +53,44 @@ pub fn between(
     commits: &[OwnCommit],
     ended: Option<(&Author, &[RepoPath])>,
 ) -> Vec<Change> {
+    // For each path that was committed, what HEAD was before the first of those commits.
     let mut bases = BTreeMap::new();
-    for commit in commits.iter().rev() {
-        bases.extend(
-            commit
-                .paths
-                .iter()
-                .map(|path| (path, commit.parent.as_ref())),
-        );
+    for commit in commits {
+        for path in &commit.paths {
+            bases.entry(path).or_insert(commit.parent.as_ref());
+        }
     }
-    let mut newest_in_folder: BTreeMap<&str, Moment> = BTreeMap::new();
-    for (path, entry) in after
-        .entries
-        .iter()
-        .filter(|(_, entry)| entry.version != Version::Absent)
-    {
-        let newest = newest_in_folder.entry(path.folder()).or_default();
-        *newest = entry.stamp.max(*newest);
-    }
+    let newest_in_folder = newest_stamps_by_folder(after);
     let mut changes = Vec::new();
     for (path, entry) in &after.entries {
         let old = before.entries.get(path);
         let earlier = match old {
-            // A file that had no copy for lack of room may get one later. The file itself has not
-            // changed.
-            Some(old)
-                if old.stamp == entry.stamp
-                    && matches!(old.version, Version::Unkept(_))
-                    && entry.version.is_kept() =>
-            {
-                None
-            }
+            Some(old) if has_only_gained_copy(old, entry) => None,
             Some(old) => Some(old.version.clone()),
-            None => first_seen(
-                before,
-                entry,
-                bases
-                    .get(path)
-                    .copied()
-                    .unwrap_or(after.survey.head.as_ref()),
-            ),
+            None => {
+                let base = bases.get(path).copied();
+                version_without_entry(before, entry, base.unwrap_or(after.survey.head.as_ref()))
+            }
         };
         let Some(earlier) = earlier.filter(|earlier| *earlier != entry.version) else {
             continue;
         };
         // A deleted file has no time stamp, so its folder's is used. A newer file in that folder
         // may have moved that stamp on, which hides when the deletion happened.
-        let is_covered = entry.version == Version::Absent
+        let is_time_hidden = entry.version == Version::Absent
             && newest_in_folder
                 .get(path.folder())
                 .is_some_and(|newest| *newest >= entry.stamp.earlier_by(TICK));
+        // The files with entries were checked as the last command ended, so only the others have a
+        // time in doubt. Such a deletion is dated no later than that command's end.
+        let at = match before.survey.command_ended_at {
+            Some(ended_at) if is_time_hidden && old.is_none() => ended_at.min(entry.stamp),
+            _ => entry.stamp,
+        };
         let by = match ended {
             Some((author, named)) if named.contains(path) => Some(author.clone()),
             _ if old.is_some_and(|old| old.claim.is_some()) => Some(Author::Unknown),
             _ => None,
-        };
-        // The files with entries were checked as the last command ended, so only the others have a
-        // time in doubt. Such a deletion is dated no later than that command's end.
-        let at = match before.survey.command_ended_at {
-            Some(ended_at) if is_covered && old.is_none() => ended_at.min(entry.stamp),
-            _ => entry.stamp,
         };
         changes.push(Change {
             path: path.clone(),
@@ -118,4 +100,20 @@ pub fn between(
         });
     }
     changes
+}
+
+/// A file that had no copy for lack of room may get one later. The file itself has not changed.
+fn has_only_gained_copy(old: &Entry, new: &Entry) -> bool {
+    old.stamp == new.stamp && matches!(old.version, Version::Unkept(_)) && new.version.is_kept()
+}
+
+fn newest_stamps_by_folder(snapshot: &Snapshot) -> BTreeMap<&str, Moment> {
+    let mut stamps: BTreeMap<&str, Moment> = BTreeMap::new();
+    for (path, entry) in &snapshot.entries {
+        if entry.version != Version::Absent {
+            let newest = stamps.entry(path.folder()).or_default();
+            *newest = entry.stamp.max(*newest);
+        }
+    }
+    stamps
 }

@@ -1,8 +1,9 @@
 //! What changed in a work tree, and who changed it.
 //!
-//! A *snapshot* holds each file that differs from HEAD, with the id of its content in the content store. The hooks take a
-//! new one before a call may write. [`changes::between`] compares it with the last, and the [`journal`] keeps the result.
-//! The reminder, the copies, the check on narrow agents and `undo --turn` are all questions about those changes.
+//! A *snapshot* holds each file that differs from HEAD, with the id of its content in the content
+//! store. The hooks take a new one before a call may write. [`changes::between`] compares it with
+//! the last, and the [`journal`] keeps the result. The reminder, the copies of lost work, the check
+//! of an agent's `write` list and `undo --turn` are all answered from those changes.
 
 pub mod changes;
 pub mod journal;
@@ -32,7 +33,8 @@ pub enum Version {
     Link(String),
     /// Whatever this commit has at the path, which may be nothing.
     Committed(CommitId),
-    /// Something of which there is no copy: a submodule, or a file that is too large. The text changes when that does.
+    /// Something of which there is no copy: a submodule, or a file that is too large. The text
+    /// changes when that does.
     Unkept(String),
 }
 
@@ -55,7 +57,8 @@ pub enum Standing {
     Modified,
     Untracked,
     Ignored,
-    /// It is outside the work tree, in a dependency folder or another repository, or git is told not to look at it.
+    /// It is outside the work tree, in a dependency folder or another repository, or git is told
+    /// not to look at it.
     Elsewhere,
 }
 
@@ -68,7 +71,7 @@ pub struct Claim {
     pub cause: String,
 }
 
-/// A version that is in git's index alone.
+/// A version that only git's index holds.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Staged {
     pub blob: String,
@@ -84,6 +87,7 @@ pub struct Entry {
     pub signature: u64,
     /// When the file last changed. For one that is absent, when its folder did.
     pub stamp: Moment,
+    /// When the file was created, if the file system records that.
     pub born: Option<Moment>,
     pub standing: Standing,
     /// The changes that made its uncommitted work, oldest first.
@@ -97,7 +101,7 @@ pub struct Entry {
     pub claim: Option<Claim>,
 }
 
-/// When the whole work tree was last looked at.
+/// What was learnt when the whole work tree was last looked at.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Survey {
@@ -110,18 +114,20 @@ pub struct Survey {
     pub dependencies: Vec<String>,
     /// Ignored folders that hold too many files to look at.
     pub crowded: Vec<String>,
-    /// Tracked files that git's status passes over, since they are marked `assume-unchanged` or `skip-worktree`.
+    /// Tracked files that git's status passes over, since they are marked `assume-unchanged` or
+    /// `skip-worktree`.
     pub unwatched: Vec<RepoPath>,
 }
 
-/// It may hold only the entries of some paths.
+/// The state of a work tree at one time. A snapshot that was loaded for a few paths holds only
+/// their entries.
 #[derive(Debug, Default, Clone)]
 pub struct Snapshot {
     pub survey: Survey,
     pub entries: BTreeMap<RepoPath, Entry>,
 }
 
-/// A commit that was made in this work tree, where others are brought in by a pull or a checkout.
+/// A commit that was made in this work tree, and not brought in by a pull or a checkout.
 #[derive(Debug, Clone)]
 pub struct OwnCommit {
     pub id: CommitId,

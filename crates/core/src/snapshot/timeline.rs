@@ -1,7 +1,8 @@
 //! When agents' commands ran, and so who made a change at a given moment.
 //!
-//! The file system stamps each file as it changes, and no program can set that stamp. The hooks note when each command
-//! ran, by the same clock. So one look at the work tree, at any later time, tells which command changed what.
+//! The file system stamps each file as it changes, and no program can set that stamp. The hooks
+//! note when each command ran, by the same clock. So one look at the work tree, at any later time,
+//! tells which command changed what.
 
 use std::collections::BTreeSet;
 
@@ -33,11 +34,12 @@ impl Author {
     }
 }
 
-/// One change of a file.
+/// When a file was changed, and by whom if that is known yet.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mark {
     pub at: Moment,
-    /// This is known where a call named the file. Otherwise the timeline tells, once the commands of that time have ended.
+    /// This is known where a call named the file. Otherwise the timeline tells, once the commands
+    /// of that time have ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<Author>,
 }
@@ -54,7 +56,7 @@ pub struct Span {
     pub by: Author,
     pub from: Moment,
     pub to: Moment,
-    /// The command's agent may write nothing.
+    /// The policy lets the agent that ran this command write nothing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_read_only: bool,
 }
@@ -79,7 +81,8 @@ impl Timeline {
         Self { spans }
     }
 
-    /// Who made a change. A call that named the file counts before one that merely ran then.
+    /// Who made a change. A call that named the file is believed over a command that was only
+    /// running at the time.
     pub fn owner(&self, mark: &Mark) -> Author {
         mark.by.clone().unwrap_or_else(|| self.author_at(mark.at))
     }

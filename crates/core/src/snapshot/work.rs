@@ -50,10 +50,36 @@ pub fn carry_over(
     earlier: &[Departed],
     now: Moment,
 ) -> Vec<Departed> {
-    let changes: BTreeMap<_, _> = changes
+    let changes: ChangesByPath = changes
         .iter()
         .map(|change| (&change.path, change))
         .collect();
+    let departed = pass_marks_on(before, after, &changes, commits, now);
+    let former = FormerMarks::of(earlier.iter().chain(&departed));
+    for (path, entry) in &mut after.entries {
+        if entry.standing == Standing::Clean {
+            continue;
+        }
+        let old = before.entries.get(path);
+        match changes.get(path) {
+            Some(change) => mark_changed(entry, old, change, &former),
+            None => mark_unchanged(entry, old, path, &former),
+        }
+    }
+    departed
+}
+
+type ChangesByPath<'a> = BTreeMap<&'a RepoPath, &'a Change>;
+
+/// Gives each entry of `after` the marks of the earlier work that its file still holds, and returns
+/// the work that it no longer holds.
+fn pass_marks_on(
+    before: &Snapshot,
+    after: &mut Snapshot,
+    changes: &ChangesByPath,
+    commits: &[OwnCommit],
+    now: Moment,
+) -> Vec<Departed> {
     let mut committed_at = BTreeMap::new();
     for commit in commits {
         committed_at.extend(commit.paths.iter().map(|path| (path, commit.at)));
@@ -64,78 +90,90 @@ pub fn carry_over(
             continue;
         };
         let is_changed = changes.contains_key(path);
-        let mut marks = old.marks.clone();
-        let mut depart = |marks: Vec<Mark>, at: Moment, is_committed: bool| {
-            if !marks.is_empty() && old.version != Version::Absent {
-                departed.push(Departed {
-                    path: path.clone(),
-                    version: old.version.clone(),
-                    marks,
-                    at,
-                    is_committed,
-                });
-            }
-        };
-        if let Some(at) = committed_at.get(path) {
-            depart(
-                marks.extract_if(.., |mark| mark.at <= *at).collect(),
-                *at,
-                true,
-            );
+        entry.marks.clone_from(&old.marks);
+        if let Some(&at) = committed_at.get(path) {
+            departed.push(Departed {
+                path: path.clone(),
+                version: old.version.clone(),
+                marks: entry.marks.extract_if(.., |mark| mark.at <= at).collect(),
+                at,
+                is_committed: true,
+            });
         }
-        let is_emptied =
-            is_changed && (entry.version == Version::Absent || old.version == Version::Absent);
-        if is_emptied || entry.standing == Standing::Clean {
-            depart(std::mem::take(&mut marks), now, !is_changed);
+        let is_created_or_deleted =
+            is_changed && (old.version == Version::Absent || entry.version == Version::Absent);
+        if is_created_or_deleted || entry.standing == Standing::Clean {
+            departed.push(Departed {
+                path: path.clone(),
+                version: old.version.clone(),
+                marks: std::mem::take(&mut entry.marks),
+                at: now,
+                // If the file became clean without changing, then HEAD has come to hold its work.
+                is_committed: !is_changed,
+            });
         }
-        entry.marks = marks;
         if !is_changed {
             entry.is_surely_agents = old.is_surely_agents;
             entry.claim.clone_from(&old.claim);
         }
     }
-    let loose = earlier
-        .iter()
-        .chain(&departed)
-        .filter(|work| !work.is_committed);
-    let by_version: BTreeMap<_, _> = loose.map(|work| (&work.version, &work.marks)).collect();
-    let committed = earlier
-        .iter()
-        .chain(&departed)
-        .filter(|work| work.is_committed);
-    let uncommitted_again: BTreeMap<_, _> = committed
-        .map(|work| ((&work.path, &work.version), &work.marks))
-        .collect();
-    for (path, entry) in after
-        .entries
-        .iter_mut()
-        .filter(|(_, entry)| entry.standing != Standing::Clean)
-    {
-        let old = before.entries.get(path);
-        let Some(change) = changes.get(path) else {
-            let is_work = entry.standing != Standing::Unasked
-                && !(entry.standing == Standing::Elsewhere && entry.version == Version::Absent);
-            if entry.marks.is_empty() && is_work {
-                // A reset can take back the commit that the work went into.
-                entry.marks = match uncommitted_again.get(&(path, &entry.version)) {
-                    Some(marks) => (*marks).clone(),
-                    None if old.is_some() => vec![Mark::at(entry.stamp)],
-                    None => first_marks(entry),
-                };
-            }
-            continue;
-        };
-        let is_empty_file = matches!(entry.version, Version::File { size: 0, .. });
-        match by_version.get(&entry.version) {
-            Some(marks) if !is_empty_file => entry.marks.extend(marks.iter().cloned()),
-            _ => entry.marks.extend(birth_mark(old, entry)),
-        }
-        if change.mark.by.is_some() {
-            entry.marks.retain(|mark| mark.by != change.mark.by);
-        }
-        entry.marks.push(change.mark.clone());
-    }
+    // A deletion has no content that could turn up again.
+    departed.retain(|work| !work.marks.is_empty() && work.version != Version::Absent);
     departed
+}
+
+/// The marks of departed work, arranged so that a version which turns up again can be looked up.
+#[derive(Default)]
+struct FormerMarks<'a> {
+    /// Work that no commit holds. A move or a stash can bring it back under any path.
+    uncommitted: BTreeMap<&'a Version, &'a [Mark]>,
+    /// Work that went into a commit. A reset makes it uncommitted again, under the same path.
+    committed: BTreeMap<(&'a RepoPath, &'a Version), &'a [Mark]>,
+}
+
+impl<'a> FormerMarks<'a> {
+    fn of(departed: impl Iterator<Item = &'a Departed>) -> Self {
+        let mut former = Self::default();
+        for work in departed {
+            if work.is_committed {
+                former
+                    .committed
+                    .insert((&work.path, &work.version), &work.marks);
+            } else {
+                former.uncommitted.insert(&work.version, &work.marks);
+            }
+        }
+        former
+    }
+}
+
+/// Adds the mark of a file's change, after the marks that its new content brings with it.
+fn mark_changed(entry: &mut Entry, old: Option<&Entry>, change: &Change, former: &FormerMarks) {
+    // All empty files have the same content, so a match does not show that one came from another.
+    let is_empty_file = matches!(entry.version, Version::File { size: 0, .. });
+    match former.uncommitted.get(&entry.version) {
+        Some(marks) if !is_empty_file => entry.marks.extend_from_slice(marks),
+        _ => entry.marks.extend(birth_mark(old, entry)),
+    }
+    if change.mark.by.is_some() {
+        entry.marks.retain(|mark| mark.by != change.mark.by);
+    }
+    entry.marks.push(change.mark.clone());
+}
+
+/// Gives marks to a file that has none, and that holds uncommitted work although it did not change.
+/// Either we see it for the first time, or a reset took back the commit that held it.
+fn mark_unchanged(entry: &mut Entry, old: Option<&Entry>, path: &RepoPath, former: &FormerMarks) {
+    let is_work = entry.standing != Standing::Unasked
+        && !(entry.standing == Standing::Elsewhere && entry.version == Version::Absent);
+    if !is_work || !entry.marks.is_empty() {
+        return;
+    }
+    entry.marks = match former.committed.get(&(path, &entry.version)) {
+        Some(marks) => marks.to_vec(),
+        None if old.is_some() => vec![Mark::at(entry.stamp)],
+        None => first_marks(entry),
+    };
 }
 
 /// A mark for the creation of a file that was moved here. A move keeps the creation time, which
@@ -154,7 +192,8 @@ fn birth_mark(old: Option<&Entry>, entry: &Entry) -> Option<Mark> {
     is_from_elsewhere.then(|| Mark::at(born))
 }
 
-/// Keeps only the latest mark of each author, so that a file which a script rewrites all day has a short list.
+/// Keeps only the latest mark of each author, so that a file which a script rewrites all day has a
+/// short list.
 pub fn thin_out(marks: &mut Vec<Mark>, timeline: &Timeline) {
     let mut seen = BTreeSet::new();
     marks.reverse();
@@ -165,20 +204,18 @@ pub fn thin_out(marks: &mut Vec<Mark>, timeline: &Timeline) {
 /// Whether a file's uncommitted work is gone: `after` keeps under a quarter of the words that
 /// `before` added to `committed`. An edit or a formatter keeps most of them.
 pub fn is_wiped_out(committed: &str, before: &str, after: &str) -> bool {
-    fn words(text: &str) -> impl Iterator<Item = &str> {
-        text.split(|c: char| !c.is_alphanumeric())
-            .filter(|word| !word.is_empty())
-    }
     let old_lines: HashSet<_> = committed.lines().map(str::trim).collect();
-    let written = before
-        .lines()
-        .filter(|line| !old_lines.contains(line.trim()));
-    let written: HashSet<_> = written.flat_map(words).collect();
-    let other_lines = after
-        .lines()
-        .filter(|line| !old_lines.contains(line.trim()));
-    let left: HashSet<_> = other_lines.flat_map(words).collect();
-    !written.is_empty() && written.intersection(&left).count() * 4 < written.len()
+    let written = words_of_new_lines(before, &old_lines);
+    let left = words_of_new_lines(after, &old_lines);
+    written.intersection(&left).count() * 4 < written.len()
+}
+
+fn words_of_new_lines<'a>(text: &'a str, old_lines: &HashSet<&str>) -> HashSet<&'a str> {
+    text.lines()
+        .filter(|line| !old_lines.contains(line.trim()))
+        .flat_map(|line| line.split(|c: char| !c.is_alphanumeric()))
+        .filter(|word| !word.is_empty())
+        .collect()
 }
 
 #[cfg(test)]
