@@ -24,6 +24,7 @@ pub const CONSTITUTION_FILES: [&str; 3] = [
     ".ai/workflow.md",
     ".ai/memory-policy.md",
 ];
+
 /// Each file that lefthook reads, in the order in which it looks for them.
 pub fn lefthook_files() -> impl Iterator<Item = String> {
     let stems = [
@@ -39,6 +40,7 @@ pub fn lefthook_files() -> impl Iterator<Item = String> {
     })
 }
 
+/// Whether a file belongs to husky, a manager of git's hooks.
 pub fn is_huskys(path: &str) -> bool {
     path.split('/').any(|name| name == ".husky")
 }
@@ -51,23 +53,28 @@ pub const LAUNCHER: &str = ".ai/hook.sh";
 /// The workflow that `init --ci github` writes.
 pub const WORKFLOW: &str = ".github/workflows/checkrein.yml";
 
+/// What a refusal calls these two kinds of protected file.
 pub const HOOK_FILES: &str = "the files that register hooks";
 pub const RECORDS: &str = "a ticket's records";
 
-/// Ends the name of the part of a Rust file that is its inline test modules.
+/// A Rust file holds both code and tests, so it counts as two *parts*. The part with its inline
+/// test modules is named by the file's path and this ending.
 pub const INLINE_TESTS: &str = "#tests";
 
-fn is_in(path: &str, folders: &str) -> bool {
+/// Whether any folder above a file has one of these names.
+pub(crate) fn is_in(path: &str, folders: &str) -> bool {
     path.rsplit('/')
         .skip(1)
         .any(|folder| listed(folders, folder))
 }
 
+/// The path of the file that a part belongs to, without any [`INLINE_TESTS`].
 pub fn file_of(part: &str) -> &str {
     part.strip_suffix(INLINE_TESTS).unwrap_or(part)
 }
 
-/// Tests, and what only they use.
+/// Whether a file is a test, or something that only tests use. `part` is a path, which may end in
+/// [`INLINE_TESTS`].
 pub fn is_test(policy: &Policy, part: &str) -> bool {
     part.ends_with(INLINE_TESTS)
         || test_command::is_test(policy, part)
@@ -77,17 +84,10 @@ pub fn is_test(policy: &Policy, part: &str) -> bool {
             "tests test __tests__ __mocks__ __fixtures__ e2e testdata",
         )
         || listed("conftest.py tests.rs tests.py", base_name(part))
-        || [
-            "_spec.rb",
-            "_test.rb",
-            "Test.java",
-            "Test.kt",
-            "Tests.cs",
-            "Test.php",
-            ".feature",
-        ]
-        .iter()
-        .any(|ending| part.ends_with(ending))
+        || part.ends_with(".feature")
+        // `test_command` knows these two only below `src/test/`, where the build tools look.
+        || part.ends_with("Test.java")
+        || part.ends_with("Test.kt")
 }
 
 pub fn is_snapshot(path: &str) -> bool {
@@ -114,7 +114,7 @@ pub fn is_manifest(path: &str) -> bool {
     )
 }
 
-/// Written by a tool from other files.
+/// Whether a tool writes this file from other files.
 pub fn is_generated(path: &str) -> bool {
     is_lockfile(path)
         || is_in(path, "__generated__")
@@ -139,20 +139,15 @@ pub fn is_prose_or_test_setup(path: &str) -> bool {
 }
 
 pub fn is_ui(policy: &Policy, path: &str) -> bool {
-    let is_usual = || {
-        listed(
-            "tsx jsx vue svelte astro html css scss less",
-            extension(path),
-        ) && !is_test(policy, path)
-    };
-    policy
-        .pipeline
-        .ui
-        .as_ref()
-        .map_or_else(is_usual, |ui| ui.covers(path))
+    const USUAL: &str = "tsx jsx vue svelte astro html css scss less";
+    match &policy.pipeline.ui {
+        Some(ui) => ui.covers(path),
+        None => listed(USUAL, extension(path)) && !is_test(policy, path),
+    }
 }
 
-/// Whether a file's name says that it is a changelog. `history.md` may also be a page about a feature of that name.
+/// Whether a file's name says that it is a changelog. `history.md` may also be a page about a
+/// feature of that name.
 pub fn is_named_changelog(path: &str) -> bool {
     let name = base_name(path);
     let stem = name.split('.').next().unwrap_or_default();
@@ -192,7 +187,8 @@ pub fn is_changelog_text(policy: &Policy, path: &str) -> bool {
         && !listed("js ts py sh rs go", extension(path))
 }
 
-/// The folders that may hold tickets. New ones go in the first, and earlier ones stay where they are.
+/// The folders that may hold tickets. New ones go in the first, and earlier ones stay where they
+/// are.
 pub fn ticket_homes(policy: &Policy) -> Vec<&str> {
     let mut homes = vec![policy.pipeline.folder.as_str(), TICKETS];
     homes.dedup();
@@ -252,11 +248,13 @@ pub fn is_markdown(path: &str) -> bool {
         .is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("md"))
 }
 
-/// A package named `memory` is code, so only Markdown counts.
+/// Whether a file is a page of the agents' memory. A package named `memory` is code, so only
+/// Markdown counts.
 pub fn is_memory(path: &str) -> bool {
     path == FRONT_PAGE || (path.starts_with("memory/") && is_markdown(path))
 }
 
+/// Whether a file is in a folder where notes are usually kept, such as `docs/decisions`.
 pub fn is_in_usual_place(path: &str) -> bool {
     let top = path.split_once('/').map_or("", |(top, _)| top);
     (listed(DOCS_FOLDERS, top) || NoteKind::of_folder(top).is_some())
@@ -266,7 +264,7 @@ pub fn is_in_usual_place(path: &str) -> bool {
             .any(|folder| NoteKind::of_folder(folder).is_some())
 }
 
-/// A decision, a pattern, an anti-pattern or a scenario.
+/// Whether a file is a note: a decision, a pattern, an anti-pattern or a scenario.
 pub fn is_note(policy: &Policy, path: &str) -> bool {
     is_markdown(path) && (is_in_usual_place(path) || policy.knowledge.covers(path))
 }
@@ -287,14 +285,14 @@ pub fn is_record(path: &str) -> bool {
     if is_record_file(path) {
         return true;
     }
-    if !path
-        .get(..TICKETS.len())
-        .is_some_and(|start| start.eq_ignore_ascii_case(TICKETS))
-    {
+    // This quick test spares most paths the copy in lower case.
+    let start = path.get(..TICKETS.len()).unwrap_or_default();
+    if !start.eq_ignore_ascii_case(TICKETS) {
         return false;
     }
     let path = path.to_lowercase();
-    matches!(path.split('/').collect::<Vec<_>>().as_slice(), [TICKETS, _, "record", name] if is_record_name(name))
+    let names: Vec<_> = path.split('/').collect();
+    matches!(names.as_slice(), [TICKETS, _, "record", name] if is_record_name(name))
 }
 
 /// Whether a manager of git's hooks reads this file. `path` is in lower case.
@@ -344,7 +342,8 @@ pub fn built_in_protection(policy: &Policy, path: &str) -> Option<&'static str> 
     }
 }
 
-/// The protected paths that a team may have made symlinks to files elsewhere. The guard follows these, and no links below them.
+/// The protected paths that a team may have made symlinks to files elsewhere. The guard follows
+/// these, and no links below them.
 pub fn linkable_protected(policy: &Policy) -> impl Iterator<Item = &str> {
     let globs = policy
         .never
