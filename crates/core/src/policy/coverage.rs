@@ -59,6 +59,7 @@ pub fn gained<'a>(
         .collect()
 }
 
+/// The entries of `wider` that no entry of `narrower` covers.
 pub fn gained_names<'a>(narrower: &Names, wider: &'a Names) -> Vec<&'a ListEntry> {
     wider
         .entries
@@ -67,6 +68,8 @@ pub fn gained_names<'a>(narrower: &Names, wider: &'a Names) -> Vec<&'a ListEntry
         .collect()
 }
 
+/// The entries of `wider` that no entry of `narrower` covers. `covers` says whether an entry covers
+/// a command, which is stricter for a grant than for a boundary.
 pub fn gained_commands<'a>(
     narrower: &Commands,
     wider: &'a Commands,

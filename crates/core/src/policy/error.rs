@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use checkrein_shell::text::printable;
-use toml::Spanned;
 
 use crate::policy::PATH;
 use crate::text;
@@ -43,6 +42,8 @@ impl PolicyError {
 
 pub type Checked<T> = Result<T, PolicyError>;
 
+/// An error at these bytes of the policy. Its file and text are filled in later, by
+/// `Source::locate`.
 pub fn problem<T>(
     span: Range<usize>,
     message: impl Into<String>,
@@ -58,37 +59,32 @@ pub fn problem<T>(
     })
 }
 
-pub fn require_version(least: &Spanned<String>) -> Checked<()> {
-    let numbers = |version: &str| {
-        version
-            .trim()
-            .split('.')
-            .chain(["0", "0"])
-            .take(3)
-            .map(|number| number.parse::<u32>().ok())
-            .collect::<Option<Vec<_>>>()
-    };
+/// Checks that this checkrein is at least the version that `min_version` gives.
+pub fn require_version(least: &str, span: Range<usize>) -> Checked<()> {
     let own = env!("CARGO_PKG_VERSION");
-    match numbers(least.get_ref()) {
-        None => problem(
-            least.span(),
-            format!("`{}` is not a version", least.get_ref()),
+    let wanted = version_numbers(least);
+    if wanted.is_none() {
+        return problem(
+            span,
+            format!("`{least}` is not a version"),
             "write it like \"0.1.0\"",
-        ),
-        wanted if wanted > numbers(own) => problem(
-            least.span(),
-            format!(
-                "this project needs checkrein {} or later, and this is {own}",
-                least.get_ref()
-            ),
-            format!("upgrade it. {}", text::INSTALL_HINT),
-        )
-        .map_err(|error| PolicyError {
-            needs_newer: true,
-            ..error
-        }),
-        _ => Ok(()),
+        );
     }
+    if wanted <= version_numbers(own) {
+        return Ok(());
+    }
+    let message = format!("this project needs checkrein {least} or later, and this is {own}");
+    let help = format!("upgrade it. {}", text::INSTALL_HINT);
+    problem(span, message, help).map_err(|error| PolicyError {
+        needs_newer: true,
+        ..error
+    })
+}
+
+/// A version's three numbers. Those that are left out count as 0.
+fn version_numbers(version: &str) -> Option<Vec<u32>> {
+    let numbers = version.trim().split('.').chain(["0", "0"]).take(3);
+    numbers.map(|number| number.parse().ok()).collect()
 }
 
 /// Rewords serde's complaint in the policy's own terms.
@@ -131,8 +127,8 @@ pub fn explain<T>(error: &toml::de::Error, source: &str) -> Checked<T> {
             "numbers, `true` and `false` take no quotes",
         )
     } else if message.starts_with("invalid type") {
-        let help = "lists are written `[\"a\", \"b\"]`, and `tests`, `packages` and `examples` take double \
-                    brackets: `[[tests]]`";
+        let help = "lists are written `[\"a\", \"b\"]`, and `tests`, `packages` and `examples` \
+                    take double brackets: `[[tests]]`";
         problem(span, message.replace("struct ", "the table "), help)
     } else if message.starts_with("duplicate") {
         problem(span, message, "merge the two")

@@ -14,7 +14,7 @@ use toml::de::{DeArray, DeTable, DeValue};
 
 use crate::client::Clients;
 use crate::ids::AgentName;
-use crate::policy::error::{Checked, PolicyError, explain, problem};
+use crate::policy::error::{Checked, explain, problem};
 use crate::policy::loosening::{self, Loosening};
 use crate::policy::shared::{COPIES, Origin, Pinned, Sources};
 use crate::policy::source::Source;
@@ -44,19 +44,22 @@ struct Floor<'t> {
     table: DeTable<'t>,
 }
 
+/// Merges the policies. A breach of a shared policy is returned, and is not yet an error.
 pub fn lay(sources: &Sources, clients: Clients) -> Checked<Layered> {
     let mut source = Source::of(sources);
     merge_all(&mut source, clients).map_err(|error| source.locate(error))
 }
 
 impl Layered {
+    /// The policy, or an error for its first breach.
     pub fn within_floor(self) -> Checked<Policy> {
-        refuse(&self.policy, &self.breaches).map_err(|error| self.policy.source.locate(error))?;
+        refuse_breaches(&self.policy, &self.breaches)
+            .map_err(|error| self.policy.source.locate(error))?;
         Ok(self.policy)
     }
 }
 
-fn refuse(policy: &Policy, breaches: &[Loosening]) -> Checked<()> {
+fn refuse_breaches(policy: &Policy, breaches: &[Loosening]) -> Checked<()> {
     let Some(breach) = breaches.first() else {
         return Ok(());
     };
@@ -84,37 +87,47 @@ fn merge_all(source: &mut Source, clients: Clients) -> Checked<Layered> {
         .texts()
         .map(|(start, text)| padded(start, text))
         .collect();
-    let (mut tables, pins) = follow(&texts, &whole)?;
+    let (tables, pins) = follow_extends(&texts, &whole)?;
     source.keep_files(tables.len());
+    let mut tables = tables.into_iter();
+    let Some(mut own) = tables.next() else {
+        return problem(0..0, "there is no policy", "run `checkrein init`");
+    };
 
+    // The shared policy that extends no other comes first.
     let mut floors: Vec<Floor> = Vec::new();
-    loop {
-        let Some(mut table) = tables.pop() else {
-            return problem(0..0, "there is no policy", "run `checkrein init`");
-        };
-        if let Some(below) = floors.last() {
-            inherit(table.get_mut(), &below.table, &[]);
-        }
-        let kept = if tables.is_empty() {
-            DeTable::new()
-        } else {
-            table.get_ref().clone()
-        };
-        let mut policy = load::check(table, source.clone(), clients)?;
-        let breaches: Vec<_> = floors
-            .iter()
-            .flat_map(|floor| floor.breaches(&policy))
-            .collect();
-        if tables.is_empty() {
-            policy.shared = pins;
-            return Ok(Layered { policy, breaches });
-        }
-        refuse(&policy, &breaches)?;
+    for mut table in tables.rev() {
+        inherit_from(&floors, table.get_mut());
+        let merged = table.get_ref().clone();
+        let policy = load::check(table, source.clone(), clients)?;
+        refuse_breaches(&policy, &breaches(&floors, &policy))?;
         floors.push(Floor {
             policy,
-            table: kept,
+            table: merged,
         });
     }
+    inherit_from(&floors, own.get_mut());
+    let mut policy = load::check(own, source.clone(), clients)?;
+    let breaches = breaches(&floors, &policy);
+    policy.shared = pins;
+    Ok(Layered { policy, breaches })
+}
+
+/// The last floor's table already holds what it inherited from the others.
+fn inherit_from<'t>(floors: &[Floor<'t>], table: &mut DeTable<'t>) {
+    if let Some(last) = floors.last() {
+        inherit(table, &last.table, &[]);
+    }
+}
+
+/// The ways in which a policy is looser than any of its floors allows.
+fn breaches(floors: &[Floor], policy: &Policy) -> Vec<Loosening> {
+    let mut found = Vec::new();
+    for floor in floors {
+        let loosenings = loosening::between(&floor.policy, policy).into_iter();
+        found.extend(loosenings.filter(|loosening| !floor.allows(&loosening.key)));
+    }
+    found
 }
 
 /// Puts `start` spaces before the text, so that the parser's offsets are those in the joined files.
@@ -127,7 +140,7 @@ fn padded(start: usize, text: &str) -> Cow<'_, str> {
 }
 
 /// The table of each file that `extends` leads to, and the version that each copy holds.
-fn follow<'t>(
+fn follow_extends<'t>(
     texts: &'t [Cow<str>],
     source: &Source,
 ) -> Checked<(Vec<Spanned<DeTable<'t>>>, Vec<Pinned>)> {
@@ -217,12 +230,7 @@ fn items<'t>(value: &Spanned<DeValue<'t>>) -> Vec<Spanned<DeValue<'t>>> {
 }
 
 impl Floor<'_> {
-    fn breaches(&self, above: &Policy) -> Vec<Loosening> {
-        let mut found = loosening::between(&self.policy, above);
-        found.retain(|loosening| !self.allows(&loosening.key));
-        found
-    }
-
+    /// Whether a policy that extends this one may loosen a key.
     fn allows(&self, key: &str) -> bool {
         let is_within = |outer: &str| {
             key.strip_prefix(outer)
@@ -245,19 +253,6 @@ impl Floor<'_> {
                 .get(table)
                 .is_some_and(|table| table.get_ref().get(key).is_some()),
             None => self.table.contains_key(key),
-        }
-    }
-}
-
-impl Source {
-    /// Gives an error the file that its offset lies in.
-    fn locate(&self, error: PolicyError) -> PolicyError {
-        let (path, start, text) = self.file_at(error.span.start);
-        PolicyError {
-            path,
-            span: error.span.start.saturating_sub(start)..error.span.end.saturating_sub(start),
-            source: text.to_owned(),
-            ..error
         }
     }
 }

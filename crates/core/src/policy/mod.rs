@@ -6,6 +6,7 @@
 pub mod coverage;
 pub mod error;
 pub mod layers;
+mod list;
 pub mod load;
 pub mod loosening;
 pub mod pattern;
@@ -18,12 +19,13 @@ use std::ops::Range;
 use std::path::Path;
 
 use checkrein_shell::fs;
-use checkrein_shell::wildcard::{Case, wildcard};
+use checkrein_shell::wildcard::Case;
 
 use crate::client::Clients;
 use crate::ids::AgentName;
 pub use crate::policy::error::PolicyError;
-use crate::policy::pattern::{Anchor, Captures, Pattern};
+pub use crate::policy::list::{Commands, List, ListEntry, Names, Patterns, in_project};
+use crate::policy::pattern::{Anchor, Captures};
 pub use crate::policy::raw::{
     Attribution, Edition, Level, Mode, Per, Reviews, Tracker, Waive, schema,
 };
@@ -69,26 +71,6 @@ pub struct Policy {
     pub examples: Vec<Examples>,
 }
 
-/// One string of a list, as written and as understood.
-#[derive(Debug, Clone)]
-pub struct ListEntry<T = ()> {
-    pub text: String,
-    pub span: Range<usize>,
-    pub value: T,
-}
-
-#[derive(Debug, Clone)]
-pub struct List<T> {
-    /// The offset of the list in the file.
-    pub at: usize,
-    pub entries: Vec<ListEntry<T>>,
-}
-
-pub type Names = List<()>;
-pub type Patterns = List<Pattern>;
-/// Each entry's value is its words.
-pub type Commands = List<Vec<String>>;
-
 #[derive(Debug)]
 pub struct ProjectCommands {
     pub setup: Names,
@@ -121,7 +103,9 @@ pub struct Docs {
     pub past: Patterns,
 }
 
-/// A built-in rule looks at every changed file, or at those of `when` if that names any.
+/// What a rule checks. `Together` is the kind of a team's own rules, and each other kind is one
+/// built-in rule. A built-in rule looks at every changed file, or at those of `when` if that names
+/// any.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum RuleKind {
     /// A change to `when` needs a change to `require`.
@@ -146,6 +130,7 @@ pub const BUILT_IN_RULES: [(&str, RuleKind, Level); 6] = [
     ("lockfile", RuleKind::Lockfile, Level::Warn),
 ];
 
+/// The table `[never]` or `[ask]`.
 #[derive(Debug)]
 pub struct Boundary {
     pub write: Patterns,
@@ -166,6 +151,7 @@ pub struct Protect {
     pub secrets: Switch,
 }
 
+/// One key of `[protect]`.
 #[derive(Debug)]
 pub struct Switch {
     pub key: &'static str,
@@ -214,12 +200,12 @@ pub struct Tests {
 
 #[derive(Debug)]
 pub struct Pipeline {
-    /// The offset of `required = true`.
+    /// The offset of `required = true`. `None` if agents may work without a ticket.
     pub required: Option<usize>,
     pub signers: Names,
     /// GitHub logins.
     pub approvers: Names,
-    /// With no slash at either end.
+    /// Where new tickets are kept, with no slash at either end.
     pub folder: String,
     pub branch: String,
     pub reviewers: Vec<AgentName>,
@@ -289,6 +275,7 @@ pub struct Examples {
     pub deny: Names,
 }
 
+/// The name of the agent that the user talks to.
 pub const MAIN: &str = "main";
 
 impl Policy {
@@ -301,13 +288,11 @@ impl Policy {
     /// its own gets that of `"*"`, or else the main thread's.
     pub fn entry_for(&self, name: &str) -> Option<&Agent> {
         let key = AgentName::new(name);
-        let fallback = || {
-            if key == MAIN {
-                return None;
-            }
-            self.agent("*").or_else(|| self.agent(MAIN))
-        };
-        self.agent(&key).or_else(fallback)
+        let own = self.agent(&key);
+        if own.is_some() || key == MAIN {
+            return own;
+        }
+        self.agent("*").or_else(|| self.agent(MAIN))
     }
 
     /// Whether `[never] read` covers this file of the project.
@@ -356,12 +341,12 @@ impl Policy {
             .filter(|rule| rule.kind == RuleKind::Together)
     }
 
-    /// `None` if the team has a rule of its own under that rule's name.
+    /// The built-in rule of this kind. `None` if the team has a rule of its own under that name.
     pub fn built_in(&self, kind: RuleKind) -> Option<&Rule> {
         self.rules.iter().find(|rule| rule.kind == kind)
     }
 
-    /// Where a rule stands.
+    /// Where a rule is written, such as `.ai/policy.toml:12`, or else "built in".
     pub fn place_of(&self, rule: &Rule) -> String {
         if rule.span.is_empty() {
             "built in".into()
@@ -375,117 +360,9 @@ impl Policy {
         format!("[rules.{}] ({})", rule.name, self.place_of(rule))
     }
 
-    /// `.ai/policy.toml:12`.
+    /// The file and line of an offset in the policy, such as `.ai/policy.toml:12`.
     pub fn place(&self, offset: usize) -> String {
         let line = self.source.line_at(offset);
         format!("{}:{}", line.path, line.number)
     }
-}
-
-impl<T> List<T> {
-    pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
-    }
-
-    pub fn texts(&self) -> Vec<&str> {
-        self.entries
-            .iter()
-            .map(|entry| entry.text.as_str())
-            .collect()
-    }
-
-    pub fn has(&self, text: &str) -> bool {
-        self.entries.iter().any(|entry| entry.text == text)
-    }
-}
-
-impl Names {
-    pub fn find(&self, name: &str, case: Case) -> Option<&ListEntry> {
-        self.entries
-            .iter()
-            .find(|entry| wildcard(&entry.text, name, case))
-    }
-
-    /// Works like [`Self::find`], but a bare `mcp__server` also stands for all of that server's
-    /// tools.
-    pub fn find_tool(&self, tool: &str, case: Case) -> Option<&ListEntry> {
-        let server_of = |entry: &&ListEntry| {
-            entry.text.starts_with("mcp__") && wildcard(&format!("{}__*", entry.text), tool, case)
-        };
-        // `mcp__*__NAME` comes from a client that does not name the server.
-        let of_any_server = |entry: &&ListEntry| {
-            tool.strip_prefix("mcp__*__")
-                .zip(
-                    entry
-                        .text
-                        .strip_prefix("mcp__")
-                        .and_then(|rest| rest.split_once("__")),
-                )
-                .is_some_and(|(own, (_, name))| name != "*" && wildcard(name, own, case))
-        };
-        self.find(tool, case).or_else(|| {
-            self.entries
-                .iter()
-                .find(|entry| server_of(entry) || of_any_server(entry))
-        })
-    }
-}
-
-impl Patterns {
-    /// The last entry that `matches` accepts, unless that one excludes.
-    pub fn last_match(
-        &self,
-        mut matches: impl FnMut(&pattern::Glob) -> bool,
-    ) -> Option<&ListEntry<Pattern>> {
-        let last = self
-            .entries
-            .iter()
-            .rev()
-            .find(|entry| entry.value.globs.iter().any(&mut matches));
-        last.filter(|entry| !entry.value.excludes)
-    }
-
-    /// The entry that covers a file of the project.
-    pub fn find(&self, path: &str, case: Case) -> Option<&ListEntry<Pattern>> {
-        self.last_match(|glob| {
-            in_project(glob) && glob.matches_file(path, case, &mut Captures::new())
-        })
-    }
-
-    pub fn covers(&self, path: &str) -> bool {
-        self.find(path, Case::Exact).is_some()
-    }
-
-    /// Whether some value of the captures would cover this file. Exclusions are not applied.
-    pub fn may_cover(&self, path: &str) -> bool {
-        self.included_globs().any(|glob| {
-            in_project(glob) && glob.matches_file(path, Case::Exact, &mut Captures::new())
-        })
-    }
-
-    /// Matches a file of the project under the captures in `bound`, and returns them with any new
-    /// ones.
-    pub fn capture(&self, path: &str, bound: &Captures) -> Option<Captures> {
-        let mut captures = bound.clone();
-        self.last_match(|glob| {
-            in_project(glob) && glob.matches_file(path, Case::Exact, &mut captures)
-        })?;
-        Some(captures)
-    }
-
-    /// The entries that do not exclude.
-    pub fn included(&self) -> impl Iterator<Item = &ListEntry<Pattern>> {
-        self.entries.iter().filter(|entry| !entry.value.excludes)
-    }
-
-    pub fn included_globs(&self) -> impl Iterator<Item = &pattern::Glob> {
-        self.included().flat_map(|entry| &entry.value.globs)
-    }
-}
-
-pub fn in_project(glob: &pattern::Glob) -> bool {
-    matches!(
-        glob.anchor,
-        pattern::Anchor::Anywhere | pattern::Anchor::Project
-    )
 }

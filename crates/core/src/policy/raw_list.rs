@@ -167,7 +167,12 @@ impl JsonSchema for Extends {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         let text = serde_json::json!({"type": "string"});
-        let table = serde_json::json!({"type": "object", "properties": {"git": text, "path": text, "ref": text}, "required": ["git"], "additionalProperties": false});
+        let table = serde_json::json!({
+            "type": "object",
+            "properties": {"git": text, "path": text, "ref": text},
+            "required": ["git"],
+            "additionalProperties": false,
+        });
         json_schema!({"anyOf": [text, table]})
     }
 }
@@ -178,7 +183,8 @@ impl JsonSchema for List {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}]})
+        let text = serde_json::json!({"type": "string"});
+        json_schema!({"anyOf": [text, {"type": "array", "items": text}]})
     }
 }
 
@@ -189,7 +195,12 @@ impl JsonSchema for Entries {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         let text = serde_json::json!({"type": "string"});
-        let table = serde_json::json!({"type": "object", "properties": {"match": text, "message": text}, "required": ["match"], "additionalProperties": false});
+        let table = serde_json::json!({
+            "type": "object",
+            "properties": {"match": text, "message": text},
+            "required": ["match"],
+            "additionalProperties": false,
+        });
         json_schema!({"anyOf": [text, {"type": "array", "items": {"anyOf": [text, table]}}]})
     }
 }

@@ -1,7 +1,7 @@
 //! Where a shared policy comes from, and the copy of it that a repository keeps.
 //!
-//! Hooks never use the network, so `checkrein sync` commits the shared policy's text under a header. The header is
-//! comments, which keeps the copy valid TOML.
+//! Hooks never use the network, so `checkrein sync` commits the shared policy's text under a
+//! header. The header is comments, which keeps the copy valid TOML.
 
 use serde::Deserialize;
 use toml::Spanned;
@@ -11,7 +11,8 @@ use crate::policy::error::{Checked, explain, problem};
 use crate::policy::{PATH, raw};
 use crate::text;
 
-/// The copy of the policy that the repository's own extends, then of the one which that extends, and so on.
+/// The copy of the policy that the repository's own extends, then of the one which that extends,
+/// and so on.
 pub const COPIES: [&str; 3] = [
     ".ai/shared-policy.toml",
     ".ai/shared-policy-2.toml",

@@ -2,8 +2,8 @@
 
 use std::sync::OnceLock;
 
-use crate::policy::PATH;
 use crate::policy::shared::Sources;
+use crate::policy::{PATH, PolicyError};
 use crate::text;
 
 #[derive(Debug, Clone)]
@@ -21,6 +21,13 @@ pub struct Line {
     /// Its number in that file, from 1.
     pub number: usize,
     pub start: usize,
+}
+
+/// One of the files that were joined.
+struct File<'a> {
+    path: &'static str,
+    start: usize,
+    text: &'a str,
 }
 
 impl Source {
@@ -59,11 +66,22 @@ impl Source {
     pub(super) fn texts(&self) -> impl Iterator<Item = (usize, &str)> {
         self.files
             .iter()
-            .map(|(_, start)| (*start, self.file_at(*start).2))
+            .map(|(_, start)| (*start, self.file_at(*start).text))
     }
 
-    /// The path, the offset and the text of the file that holds a byte.
-    pub(super) fn file_at(&self, offset: usize) -> (&'static str, usize, &str) {
+    /// Gives an error the file that its offset lies in.
+    pub(super) fn locate(&self, error: PolicyError) -> PolicyError {
+        let File { path, start, text } = self.file_at(error.span.start);
+        PolicyError {
+            path,
+            span: error.span.start.saturating_sub(start)..error.span.end.saturating_sub(start),
+            source: text.to_owned(),
+            ..error
+        }
+    }
+
+    /// The file that holds a byte.
+    fn file_at(&self, offset: usize) -> File<'_> {
         let next = self.files.partition_point(|(_, start)| *start <= offset);
         let (path, start) = self
             .files
@@ -74,7 +92,8 @@ impl Source {
             .files
             .get(next)
             .map_or(self.text.len(), |(_, start)| start - 1);
-        (path, start, self.text.get(start..end).unwrap_or_default())
+        let text = self.text.get(start..end).unwrap_or_default();
+        File { path, start, text }
     }
 
     pub fn line_at(&self, offset: usize) -> Line {
@@ -82,11 +101,11 @@ impl Source {
             let after_breaks = self.text.match_indices('\n').map(|(at, _)| at + 1);
             [0].into_iter().chain(after_breaks).collect()
         });
-        let (path, file_start, _) = self.file_at(offset);
+        let file = self.file_at(offset);
         let up_to_it = starts.partition_point(|start| *start <= offset);
-        let in_earlier_files = starts.partition_point(|start| *start < file_start);
+        let in_earlier_files = starts.partition_point(|start| *start < file.start);
         Line {
-            path,
+            path: file.path,
             number: up_to_it - in_earlier_files,
             start: starts.get(up_to_it.saturating_sub(1)).copied().unwrap_or(0),
         }
