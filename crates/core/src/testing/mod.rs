@@ -21,7 +21,7 @@ use crate::text::extension;
 
 const JAVASCRIPT: &str = "js jsx ts tsx mjs cjs mts cts vue svelte";
 
-/// Each entry holds the extensions of files that test one another.
+/// The extensions of each language. A test and the code that it tests are in the same entry.
 const LANGUAGES: [&str; 12] = [
     JAVASCRIPT,
     "py",

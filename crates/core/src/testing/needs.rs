@@ -18,6 +18,7 @@ use crate::text::{extension, shell_quote};
 /// For more test files than this, the project's own command is given.
 const MAX_NAMED: usize = 10;
 
+/// Which command runs the tests of a [`Need`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Way {
     /// The command that runs the target.
@@ -47,8 +48,8 @@ pub struct Project<'a> {
 /// Whether a change to this file calls for tests.
 pub fn is_tested(policy: &Policy, path: &str) -> bool {
     let top = path.split_once('/').map_or("", |(top, _)| top);
-    let is_aside = listed(paths::DOCS_FOLDERS, top) || top.starts_with('.');
-    test_command::is_test(policy, path) || (language(path).is_some() && !is_aside)
+    let is_docs_or_hidden = listed(paths::DOCS_FOLDERS, top) || top.starts_with('.');
+    test_command::is_test(policy, path) || (language(path).is_some() && !is_docs_or_hidden)
 }
 
 /// Go and Rust run their tests by package, so no test file is looked for.
@@ -69,7 +70,8 @@ impl Project<'_> {
         commands
     }
 
-    /// `related` gives the test files that go with a source file.
+    /// The tests that these changed files call for. `related` gives the test files that go with a
+    /// source file.
     pub fn needs(&self, changed: &[RepoPath], related: &dyn Fn(&str) -> Vec<String>) -> Vec<Need> {
         let mut needs: BTreeMap<String, Need> = BTreeMap::new();
         for path in changed {
@@ -102,7 +104,8 @@ impl Project<'_> {
         needs.into_values().collect()
     }
 
-    /// `breadth` is that of the narrowest run that will do for all of them.
+    /// The commands that run the needed tests. `breadth` is that of the narrowest run that will do
+    /// for all of them.
     pub fn commands(&self, needs: &[&Need], breadth: Breadth) -> Vec<String> {
         let is_few = needs.len() <= MAX_NAMED && breadth < Breadth::Suite;
         let mut suites = Vec::new();

@@ -14,6 +14,9 @@ use crate::testing::language;
 use crate::text::changed_lines;
 
 const MAX_RELATED: usize = 5;
+/// What a test file scores for being named after the source file, and for importing it.
+const FOR_NAME: f64 = 100.0;
+const FOR_IMPORT: f64 = 2.0;
 
 /// One test file, read once for all the sources.
 pub struct TestText<'a> {
@@ -52,7 +55,7 @@ pub(super) fn subject(path: &str) -> String {
     name.replace(['_', '-'], "")
 }
 
-/// The more folders' names two paths share, the nearer they are. Tests often mirror the sources' tree.
+/// How many names of folders two paths share. Tests often mirror the tree of the sources.
 pub fn nearness(one: &str, other: &str) -> usize {
     let names: BTreeSet<_> = folder(one).split('/').collect();
     folder(other)
@@ -77,6 +80,12 @@ impl<'a> TestText<'a> {
             imports: text.lines().filter(is_import).collect(),
             words: counts,
         }
+    }
+
+    /// Whether an import names any folder above the source file.
+    fn imports_package_of(&self, source: &str) -> bool {
+        let mut imported = self.imports.iter().flat_map(|line| words(line));
+        imported.any(|word| word != "src" && folder(source).split('/').any(|name| name == word))
     }
 
     fn imports(&self, source: &str) -> bool {
@@ -144,8 +153,6 @@ pub fn related<'a>(
     after: &str,
     tests: &[TestText<'a>],
 ) -> Vec<&'a str> {
-    const FOR_NAME: f64 = 100.0;
-    const FOR_IMPORT: f64 = 2.0;
     let tests: Vec<_> = tests
         .iter()
         .filter(|test| language(test.path) == language(source))
@@ -172,14 +179,9 @@ pub fn related<'a>(
         }
         // A shared name is taken for chance, unless the test imports the file or something from its
         // package.
-        let loads_package = test
-            .imports
-            .iter()
-            .flat_map(|line| words(line))
-            .any(|word| word != "src" && folder(source).split('/').any(|name| name == word));
         if test.imports(source) {
             score += FOR_IMPORT;
-        } else if !loads_package {
+        } else if !test.imports_package_of(source) {
             score = 0.0;
         }
         if is_namesake(test) && Some(nearness(test.path, source)) == nearest {

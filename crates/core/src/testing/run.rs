@@ -59,6 +59,19 @@ fn is_git(effect: &Effect, subcommands: &str) -> bool {
     })
 }
 
+/// Whether an effect may change files that the command does not name.
+fn may_edit_unseen(disk: &dyn FileSystem, policy: &Policy, effect: &Effect) -> bool {
+    match effect {
+        Effect::Run(program) => {
+            !program.harmless
+                && program.needs_grant
+                && !is_git(effect, "add commit push")
+                && Scope::of(disk, program, policy).is_none()
+        }
+        other => matches!(other, Effect::PerhapsWrite(..) | Effect::Unknown { .. }),
+    }
+}
+
 /// A test run, and its place among the command's effects.
 struct Start {
     place: usize,
@@ -121,7 +134,8 @@ fn sight(start: &Start, next: usize, effects: &[Effect]) -> Sight {
     for filter in rest.iter().take(next - start.place).filter_map(program) {
         sight.add_filter(filter);
     }
-    // With this option, cargo ends on the last program's result, and tells of earlier failures only on stderr.
+    // With this option, cargo ends on the last program's result, and tells of earlier failures only
+    // on stderr.
     let goes_on = own
         .arguments
         .iter()
@@ -157,15 +171,7 @@ impl TestRun {
                 .map_or(effects.len(), |next| next.place);
             let mut sight = sight(start, next, effects);
             sight.runs = starts.len();
-            let edits = |effect: &Effect| match effect {
-                Effect::Run(program) => {
-                    !program.harmless
-                        && program.needs_grant
-                        && !is_git(effect, "add commit push")
-                        && Scope::of(disk, program, policy).is_none()
-                }
-                other => matches!(other, Effect::PerhapsWrite(..) | Effect::Unknown { .. }),
-            };
+            let edits = |effect: &Effect| may_edit_unseen(disk, policy, effect);
             // We cannot see when, during the command, a file changed. The change is taken to follow
             // the run only if nothing before the run could have made it.
             let may_edit_before = before

@@ -2,6 +2,20 @@
 //!
 //! A [`Scope`] is stored between calls, so it keeps only digests of the arguments, which may be
 //! secret.
+//!
+//! To add a test runner:
+//!
+//! 1. Give it an arm in `known_runner`.
+//! 2. Put its options in the four lists below. Otherwise an option's value is taken for a file, and
+//!    a run of a few tests for a run of all. An option that means something else to other runners
+//!    goes in `leaves_tests_out`.
+//! 3. If its operands are not paths, as cargo's and go's are not, treat them in `Scope::narrow`.
+//! 4. If its language is new, add that to `LANGUAGES` in `testing/mod.rs`. Otherwise no change to
+//!    such a file calls for tests.
+//! 5. Say what its test files are called, and how to run one, in `rules/test_command/mod.rs`.
+//! 6. Teach `testing/summary.rs` the lines by which it reports a pass and a failure.
+//!
+//! `docs/architecture.md` lists the other features that can know a runner.
 
 use std::path::{Path, PathBuf};
 
@@ -19,14 +33,15 @@ use crate::text;
 const NAME_OPTIONS: &str = "-t -k -g -run --run -skip --testNamePattern --test-name-pattern --grep \
                             --tests --example";
 /// Other options whose value is no file.
-const VALUED_OPTIONS: &str = "-m -p -c -n -W -o -count -timeout -tags -parallel --config --reporter \
-                              --project --filter --package --features --maxWorkers --manifest-path \
-                              --tb --import --require --loader --exclude --rootdir --bin --test \
-                              --maxfail --ignore --deselect --timeout --test-threads -w --workspace";
+const VALUED_OPTIONS: &str = "-m -p -c -n -W -o -count -timeout -tags -parallel --config \
+                              --reporter --project --filter --package --features --maxWorkers \
+                              --manifest-path --tb --import --require --loader --exclude --rootdir \
+                              --bin --test --maxfail --ignore --deselect --timeout --test-threads \
+                              -w --workspace";
 /// With these, a runner leaves some tests out, or runs only some packages.
-const LEAVING_OPTIONS: &str = "--lf --last-failed --onlyFailures --onlyChanged --changed --ignore \
-                               --ignore-glob --deselect --exclude --skip --testPathIgnorePatterns \
-                               --shard --filter --package --workspace";
+const EXCLUDING_OPTIONS: &str = "--lf --last-failed --onlyFailures --onlyChanged --changed \
+                                 --ignore --ignore-glob --deselect --exclude --skip \
+                                 --testPathIgnorePatterns --shard --filter --package --workspace";
 /// With these, a runner runs nothing.
 const LISTING_OPTIONS: &str = "--listTests --list -list --collect-only --co --no-run --help \
                                --version";
@@ -42,6 +57,7 @@ pub enum Breadth {
     Suite,
 }
 
+/// What a command starts in order to run the tests.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Starter {
     Runner,
@@ -49,6 +65,7 @@ pub enum Starter {
     Task,
 }
 
+/// Which tests one run covers.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Scope {
     cwd: PathBuf,
@@ -59,7 +76,7 @@ pub struct Scope {
     pub breadth: Breadth,
 }
 
-fn fingerprint(text: &str) -> String {
+fn filter_digest(text: &str) -> String {
     Digest::of(text.trim_end_matches('/')).shortened(16).into()
 }
 
@@ -73,25 +90,40 @@ fn is_test_task(name: &str) -> bool {
     has_part("test tests e2e coverage") && !has_part("lint types typecheck format setup build")
 }
 
-/// The table of test runners. For one of them it gives how the tests are started, the extensions of
-/// the files that it tests, and the arguments that may name files.
-fn known_runner<'a>(
-    name: &str,
-    words: &'a [&'a str],
-) -> Option<(Starter, &'static str, &'a [&'a str])> {
+/// What a command's words say of the tests that it starts.
+struct Runner<'a> {
+    starter: Starter,
+    /// The extensions of the files that it tests. Empty for any.
+    extensions: &'static str,
+    /// The arguments that may name files.
+    arguments: Vec<&'a str>,
+}
+
+impl<'a> Runner<'a> {
+    fn task(extensions: &'static str, arguments: &[&'a str]) -> Self {
+        Self {
+            starter: Starter::Task,
+            extensions,
+            arguments: arguments.to_vec(),
+        }
+    }
+}
+
+/// The table of test runners.
+fn known_runner<'a>(name: &str, words: &[&'a str]) -> Option<Runner<'a>> {
     let (extensions, rest): (_, &[&str]) = match (name, words) {
         ("npm" | "pnpm" | "yarn" | "bun", ["run", script, rest @ ..])
             if is_test_task(script) || listed("jest vitest", script) =>
         {
             let rest = rest.strip_prefix(&["run"]).unwrap_or(rest);
-            return Some((Starter::Task, JAVASCRIPT, rest));
+            return Some(Runner::task(JAVASCRIPT, rest));
         }
         ("make" | "just" | "task" | "turbo" | "nx" | "mise" | "rake", rest)
             if rest
                 .iter()
                 .any(|word| is_test_task(word) || listed("check spec", word)) =>
         {
-            return Some((Starter::Task, "", &[]));
+            return Some(Runner::task("", &[]));
         }
         ("jest" | "mocha" | "ava", rest)
         | ("playwright" | "bun" | "deno" | "react-scripts", ["test", rest @ ..])
@@ -122,22 +154,30 @@ fn known_runner<'a>(
         }
         _ => return None,
     };
-    Some((Starter::Runner, extensions, rest))
+    Some(Runner {
+        starter: Starter::Runner,
+        extensions,
+        arguments: rest.to_vec(),
+    })
 }
 
-/// Whether one of the project's test commands could test this file. One that starts no known runner may test anything.
+/// Whether one of the project's test commands could test this file. One that starts no known runner
+/// may test anything.
 pub fn may_test(command: &str, path: &str) -> bool {
-    let last_step = command.rsplit("&&").next().unwrap_or(command);
-    let words = plain_words(last_step).unwrap_or_default();
+    // This is stricter than `words_to_recognise` on purpose. A command such as `pytest; jest` gives
+    // no plain words here, and so may test anything. Its last step alone would rule out Python.
+    let after_set_up = command.rsplit("&&").next().unwrap_or(command);
+    let words = plain_words(after_set_up).unwrap_or_default();
     // A launcher such as `uv run` may stand first.
     let extensions = (0..words.len()).find_map(|skipped| {
         let program = Invocation::of_entry(words.get(skipped..)?)?;
-        known_runner(program.name(), &program.words()).map(|(_, extensions, _)| extensions)
+        Some(known_runner(program.name(), &program.words())?.extensions)
     });
     extensions
         .is_none_or(|extensions| extensions.is_empty() || listed(extensions, text::extension(path)))
 }
 
+/// The words that are neither options nor the values of options.
 fn operands<'a>(extensions: &str, words: &[&'a str]) -> Vec<&'a str> {
     let takes_value = |option: &str| {
         // To node, `--test` is a switch.
@@ -167,15 +207,16 @@ fn leaves_tests_out(program: &str, extensions: &str, words: &[&str]) -> bool {
             ("-m", "py") => !listed("pytest unittest", value),
             (option, _) => {
                 listed(NAME_OPTIONS, option)
-                    || listed(LEAVING_OPTIONS, option)
+                    || listed(EXCLUDING_OPTIONS, option)
                     || word.contains("::")
             }
         }
     })
 }
 
-/// The last step of a command in the policy, as words.
-fn last_step(command: &str) -> Option<Vec<String>> {
+/// The words by which a run of one of the policy's commands is recognised: those of its last step,
+/// up to any `{file}`, and without the variables that it sets.
+fn words_to_recognise(command: &str) -> Option<Vec<String>> {
     let last = command
         .split("{file}")
         .next()?
@@ -193,7 +234,7 @@ fn added_words<'a, 'c>(
     program: &'a Invocation,
     commands: impl IntoIterator<Item = &'c str>,
 ) -> Option<Vec<&'a str>> {
-    let mut entries = commands.into_iter().filter_map(last_step);
+    let mut entries = commands.into_iter().filter_map(words_to_recognise);
     let entry = entries.find(|entry| program.is_bounded_by(entry))?;
     let length = Invocation::of_entry(&entry)?.words().len();
     Some(program.words().get(length..)?.to_vec())
@@ -215,15 +256,15 @@ impl Scope {
             .chain([&policy.commands.test])
             .flat_map(|list| list.texts());
         let beyond_suite = added_words(program, suites);
-        let (starter, extensions, rest) =
-            match (known_runner(program.name(), &words), &beyond_suite) {
-                (Some((starter, extensions, rest)), _) => (starter, extensions, rest.to_vec()),
-                (None, Some(rest)) => (Starter::Task, "", rest.clone()),
-                (None, None) => {
-                    let commands = policy.tests.iter().map(|tests| tests.run.as_str());
-                    (Starter::Task, "", added_words(program, commands)?)
-                }
-            };
+        let runner = match (known_runner(program.name(), &words), &beyond_suite) {
+            (Some(runner), _) => runner,
+            (None, Some(added)) => Runner::task("", added),
+            (None, None) => {
+                let commands = policy.tests.iter().map(|tests| tests.run.as_str());
+                Runner::task("", &added_words(program, commands)?)
+            }
+        };
+        let extensions = runner.extensions;
         let mut scope = Self {
             cwd: resolve(disk, &program.cwd),
             extensions: extensions.into(),
@@ -232,11 +273,12 @@ impl Scope {
         };
         // Paths that are part of the project's own test command stand for the whole suite. The
         // scope is narrowed only if the agent added some.
-        if beyond_suite.as_ref().is_none_or(|added| {
+        let picks_files = beyond_suite.as_ref().is_none_or(|added| {
             !operands(extensions, added).is_empty()
-                || added.contains(&"--test") && extensions == "rs"
-        }) {
-            scope.narrow(disk, &rest);
+                || (extensions == "rs" && added.contains(&"--test"))
+        });
+        if picks_files {
+            scope.narrow(disk, &runner.arguments);
         }
         // cargo finds its package from any folder inside it.
         if extensions == "rs"
@@ -252,9 +294,10 @@ impl Scope {
         if leaves_tests_out(program.name(), extensions, &options) {
             scope.breadth = Breadth::SomeTests;
         }
-        Some((scope, starter))
+        Some((scope, runner.starter))
     }
 
+    /// Limits the scope to the files, folders or packages that the runner's arguments name.
     fn narrow(&mut self, disk: &dyn FileSystem, words: &[&str]) {
         let mut operands = operands(&self.extensions, words);
         if self.extensions == "rs" {
@@ -291,10 +334,10 @@ impl Scope {
                 && !operand.ends_with("...")
                 && !operand.ends_with(".go")
             {
-                self.filters.push(fingerprint(&go_package(&path)));
+                self.filters.push(filter_digest(&go_package(&path)));
             } else {
                 self.filters
-                    .extend([fingerprint(&name), fingerprint(&path.to_string_lossy())]);
+                    .extend([filter_digest(&name), filter_digest(&path.to_string_lossy())]);
             }
         }
     }
@@ -312,7 +355,7 @@ impl Scope {
     /// The tests of exactly this file.
     pub fn file(file: &Path) -> Self {
         Self {
-            filters: vec![fingerprint(&file.to_string_lossy())],
+            filters: vec![filter_digest(&file.to_string_lossy())],
             breadth: Breadth::Files,
             ..Self::everything(file)
         }
@@ -352,41 +395,42 @@ impl Scope {
             && other.is_inside(&self.cwd)
     }
 
-    /// A filter selects a file by its path, by a folder above it, or by the start of a name on its
-    /// path.
+    /// A filter selects a file by its path, by a folder above it, or by whole words of its path.
     pub fn covers(&self, file: &Path) -> bool {
         if !self.runs_kind_of(file) {
             return false;
         }
-        let is_filter = |text: &str| self.filters.contains(&fingerprint(text));
-        let inside = file
-            .strip_prefix(&self.cwd)
-            .map(|inside| inside.to_string_lossy().into_owned());
-        let names_part = |inside: &String| {
-            let starts = [0].into_iter().chain(
-                inside
-                    .match_indices(['/', '_', '-', '.'])
-                    .map(|(at, _)| at + 1),
-            );
-            let ends = || {
-                inside
-                    .match_indices(['/', '_', '-', '.'])
-                    .map(|(at, _)| at)
-                    .chain([inside.len()])
-            };
-            starts.into_iter().any(|start| {
-                ends()
-                    .filter_map(|end| inside.get(start..end))
-                    .any(is_filter)
-            })
-        };
-        inside.is_ok_and(|inside| self.filters.is_empty() || names_part(&inside))
-            || file
-                .ancestors()
-                .any(|path| is_filter(&path.to_string_lossy()))
+        if let Ok(inside) = file.strip_prefix(&self.cwd)
+            && (self.filters.is_empty() || self.has_filter_within(&inside.to_string_lossy()))
+        {
+            return true;
+        }
+        let mut paths = file.ancestors();
+        paths.any(|path| self.has_filter(&path.to_string_lossy()))
             || file
                 .parent()
-                .is_some_and(|folder| is_filter(&go_package(folder)))
+                .is_some_and(|folder| self.has_filter(&go_package(folder)))
+    }
+
+    fn has_filter(&self, text: &str) -> bool {
+        self.filters.contains(&filter_digest(text))
+    }
+
+    /// Whether a filter is a run of whole words in a path. We have only the filters' digests, so
+    /// each such run is tried.
+    fn has_filter_within(&self, path: &str) -> bool {
+        let separators = || path.match_indices(['/', '_', '-', '.']).map(|(at, _)| at);
+        for start in [0].into_iter().chain(separators().map(|at| at + 1)) {
+            for end in separators().chain([path.len()]) {
+                if path
+                    .get(start..end)
+                    .is_some_and(|part| self.has_filter(part))
+                {
+                    return true;
+                }
+            }
+        }
+        false
     }
 }
 

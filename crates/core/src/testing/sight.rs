@@ -72,31 +72,27 @@ impl Sight {
         self.is_filtered = true;
     }
 
-    /// The output may stop before the failure, with nothing to show that.
+    /// Notes that the output may stop before the failure, with nothing to show that.
     pub fn may_end_early(&mut self) {
         self.hides = MultilineRunner::ALL.into();
     }
 
+    /// How the run ended, by the exit status where that is the run's own, or else by the output.
     pub fn outcome(&self, exit: ExitStatus, summary: &Summary) -> Outcome {
         let is_empty = summary.has_empty_part && summary.passes.is_empty() && !self.is_filtered;
-        let has_no_tests = !summary.has_failure && (summary.says_no_tests || is_empty);
-        match (self.status, exit) {
-            (StatusTells::Nothing, _) | (_, ExitStatus::Unknown) => {}
-            (StatusTells::OnlySuccess, ExitStatus::Failure) => {}
-            _ if has_no_tests => return Outcome::NoTests,
-            (_, ExitStatus::Success) if !(self.is_indirect && summary.has_failure) => {
-                return Outcome::Passed;
-            }
-            _ => return Outcome::Failed,
+        if !summary.has_failure && (summary.says_no_tests || is_empty) {
+            return Outcome::NoTests;
         }
-        if summary.has_failure {
-            Outcome::Failed
-        } else if has_no_tests {
-            Outcome::NoTests
-        } else if self.proves_pass(summary) {
-            Outcome::Passed
-        } else {
-            Outcome::Unknown
+        match (self.status, exit) {
+            (StatusTells::Both, ExitStatus::Failure) => Outcome::Failed,
+            (StatusTells::Both | StatusTells::OnlySuccess, ExitStatus::Success)
+                if !(self.is_indirect && summary.has_failure) =>
+            {
+                Outcome::Passed
+            }
+            _ if summary.has_failure => Outcome::Failed,
+            _ if self.proves_pass(summary) => Outcome::Passed,
+            _ => Outcome::Unknown,
         }
     }
 
@@ -130,9 +126,9 @@ fn head_lines(arguments: &[String]) -> usize {
     number.parse().unwrap_or(0)
 }
 
-/// Whether grep surely prints this line. Only the plain text at the start of each alternative in
-/// the pattern is compared.
-fn grep_keeps(arguments: &[String], line: &str) -> bool {
+/// grep's one-letter options, run together, and its patterns. `None` if an option may change what
+/// it prints of a matching line.
+fn grep_arguments(arguments: &[String]) -> Option<(String, Vec<&String>)> {
     let mut letters = String::new();
     let mut patterns = Vec::new();
     let mut words = arguments.iter();
@@ -143,7 +139,7 @@ fn grep_keeps(arguments: &[String], line: &str) -> bool {
             words.next();
         } else if word.starts_with("--") {
             if !word.starts_with("--color") && word != "--line-buffered" {
-                return false;
+                return None;
             }
         } else if is_flag(word) {
             letters.push_str(word);
@@ -151,9 +147,16 @@ fn grep_keeps(arguments: &[String], line: &str) -> bool {
             patterns.push(word);
         }
     }
-    if letters.contains(['c', 'q', 'l', 'o', 'm', 'w', 'x', 'f']) {
+    let is_plain = !letters.contains(['c', 'q', 'l', 'o', 'm', 'w', 'x', 'f']);
+    is_plain.then_some((letters, patterns))
+}
+
+/// Whether grep surely prints this line. Only the plain text at the start of each alternative in
+/// the pattern is compared.
+fn grep_keeps(arguments: &[String], line: &str) -> bool {
+    let Some((letters, patterns)) = grep_arguments(arguments) else {
         return false;
-    }
+    };
     let in_case = |text: &str| {
         if letters.contains('i') {
             text.to_lowercase()

@@ -15,6 +15,7 @@ use crate::testing::sight::Outcome;
 pub enum Standing {
     /// A whole suite passed.
     Passed,
+    /// The test files that go with the change passed.
     OwnPassed,
     Running,
     OnlySome,
@@ -102,6 +103,7 @@ impl Runs<'_> {
             Outcome::Running => Standing::Running,
             Outcome::NoTests => Standing::NoTests,
             Outcome::Unknown => Standing::Hidden,
+            // A later run has passed these tests, since no failure is open.
             Outcome::Failed => Standing::NotRun,
         };
         if let Some(best) = self.all.iter().filter(counts).map(of_run).min() {
@@ -122,7 +124,8 @@ impl Runs<'_> {
         }
     }
 
-    /// Whether a whole suite has passed with this file as it is, so that its own tests need not be looked for.
+    /// Whether a whole suite has passed with this file as it is, so that its own tests need not be
+    /// looked for.
     pub fn has_suite_passed(&self, path: &str) -> bool {
         let file = self.root.join(path);
         self.all.iter().any(|run| {

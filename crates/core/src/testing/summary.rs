@@ -43,6 +43,7 @@ impl MultilineRunner {
     }
 }
 
+/// What one line of output says of the run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Sign {
     Failure,
@@ -57,6 +58,8 @@ enum Sign {
 #[derive(Debug, Default)]
 pub struct Summary {
     pub has_failure: bool,
+    /// One entry for each line that reports a pass. It names the runner if that line alone is no
+    /// proof.
     pub passes: Vec<Option<MultilineRunner>>,
     pub has_empty_part: bool,
     pub says_no_tests: bool,
@@ -199,7 +202,7 @@ fn go(line: &str) -> Option<Sign> {
     } else if is_package {
         Some(Sign::Pass(Some(MultilineRunner::Go)))
     } else if line.starts_with("DONE ") && line.contains(" test") {
-        // This is gotestsum's.
+        // gotestsum prints this line.
         Some(totals(line, "test", None))
     } else {
         None
@@ -270,10 +273,10 @@ fn others(line: &str) -> Option<Sign> {
     let mut words = line.split_whitespace();
     let number: usize = words.next()?.parse().ok()?;
     match (words.next()?, words.next()) {
-        // These are RSpec's and minitest's.
+        // RSpec and minitest print these.
         ("example," | "examples,", _) => Some(totals(line, "example", None)),
         ("runs,", _) => Some(totals(line, "runs", None)),
-        // These are mocha's, bun's and playwright's.
+        // mocha, bun and playwright print these.
         ("passing", _) => Some(totals(line, "passing", Some(MultilineRunner::Mocha))),
         ("fail", None) if number == 0 => Some(Sign::Pass(None)),
         ("failing" | "fail" | "failed", None) if number > 0 => Some(Sign::Failure),
