@@ -45,16 +45,17 @@ fn is_trivial(line: &str) -> bool {
         || (is_assertion(line) && (line.ends_with(" or True") || squeezed.ends_with("||true")))
 }
 
-/// The assertions that a test has lost, if nothing real took their place. Each list holds trimmed lines.
+/// The assertions that a test has lost, if nothing real took their place. Each list holds trimmed
+/// lines.
 pub fn lost<'a>(before: &[&'a str], after: &[&str]) -> Vec<&'a str> {
-    let is_idle = |line: &str| {
+    let checks_nothing = |line: &str| {
         line.is_empty() || line == "pass" || line.starts_with(['#', '/']) || is_trivial(line)
     };
     let (old, new): (BTreeSet<_>, BTreeSet<_>) = (before.iter().collect(), after.iter().collect());
     // If the test gained a real line it was rewritten, and we cannot tell whether it checks less.
     if after
         .iter()
-        .any(|line| !old.contains(line) && !is_idle(line))
+        .any(|line| !old.contains(line) && !checks_nothing(line))
     {
         return Vec::new();
     }

@@ -1,5 +1,5 @@
-//! Whether changesets name the packages that changed. Changesets (the tool) releases only the packages that they name,
-//! and refuses to run at all if one of those does not exist.
+//! Whether changesets name the packages that changed. Changesets (the tool) releases only the
+//! packages that they name, and refuses to run at all if one of those does not exist.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -92,7 +92,8 @@ fn named_in(text: &str) -> Vec<&str> {
     fields.iter().map(|field| field.key).collect()
 }
 
-/// `changesets` are those of the change, with their texts. `packages` has each package.json by its folder.
+/// `changesets` are those of the change, with their texts. `packages` has each package.json by its
+/// folder.
 pub fn unmet<'p>(
     rule: &'p Rule,
     config: &Config,

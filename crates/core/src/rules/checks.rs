@@ -1,4 +1,5 @@
-//! Whether a change loosens a check: in a tool's settings, by a comment for a whole file, or in the command that runs it.
+//! Whether a change loosens a check: in a tool's settings, by a comment for a whole file, or in the
+//! command that runs it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -87,7 +88,7 @@ const CANNOT_FAIL: Table = &[
 ];
 
 /// The options by which a command leaves tests out.
-const LEAVING_OPTIONS: &str = "--ignore --ignore-glob --deselect --testPathIgnorePatterns \
+const EXCLUDING_OPTIONS: &str = "--ignore --ignore-glob --deselect --testPathIgnorePatterns \
                                --passWithNoTests -skip --test-skip-pattern";
 /// The endings by which a command cannot fail.
 const SWALLOWING_ENDINGS: [&str; 6] = [
@@ -190,6 +191,7 @@ pub fn loosenings(file: &Versions) -> BTreeSet<Weakening> {
     found
 }
 
+/// The values of each setting, by the keys that lead to it.
 type Values<'a> = BTreeMap<&'a [String], BTreeSet<&'a str>>;
 
 fn by_keys(settings: &[Setting]) -> Values<'_> {
@@ -218,46 +220,54 @@ fn names_a_check(text: &str) -> bool {
         .any(|word| listed(CHECKS, word))
 }
 
+/// Whether any setting has changed in the way that a row of the table describes.
 fn is_loosened(path: &str, table: Table, before: &Values, after: &Values) -> bool {
     let (path, none) = (path.to_lowercase(), BTreeSet::new());
-    before.keys().chain(after.keys()).any(|keys| {
+    for keys in before.keys().chain(after.keys()) {
         // A table that comes or goes as a whole is a new tool, job or step, or one that has moved.
         let parent = keys.split_last().map_or(&[][..], |(_, parent)| parent);
         if !before.contains_key(parent) || !after.contains_key(parent) {
-            return false;
+            continue;
         }
         let [old, new] = [before, after].map(|values| values.get(keys).unwrap_or(&none));
-        let is_moved = |items: &BTreeSet<&str>, from: &Values| {
-            let is_twin = |(other, values): (&&[String], &BTreeSet<&str>)| {
-                other != keys && other.last() == keys.last() && values == items
-            };
-            !items.is_empty() && from.iter().any(is_twin)
-        };
         if old == new
-            || (old.is_empty() && is_moved(new, before) && new.len() > 1)
-            || (new.is_empty() && is_moved(old, after) && old.len() > 1)
+            || (old.is_empty() && is_elsewhere_in(before, keys, new))
+            || (new.is_empty() && is_elsewhere_in(after, keys, old))
         {
-            return false;
+            continue;
         }
         // A change that switches more rules on may also ignore a few of them, and is no loosening.
         let select = [parent, &["select".to_owned()]].concat();
         let [old_select, new_select] =
             [before, after].map(|values| values.get(select.as_slice()).unwrap_or(&none));
         if !new_select.is_subset(old_select) {
-            return false;
+            continue;
         }
-        table.iter().any(|(tool, patterns, looser)| {
+        for (tool, patterns, looser) in table {
             let is_of_tool = path.contains(tool) || keys.iter().any(|key| key.contains(tool));
             let is_other_step =
                 *tool == "workflows" && !parent.last().is_some_and(|step| names_a_check(step));
-            is_of_tool
+            if is_of_tool
                 && !is_other_step
                 && patterns
                     .split_whitespace()
                     .any(|pattern| ends_with(keys, pattern))
                 && looser.holds(old, new, is_all_strict(after, parent, keys))
-        })
-    })
+            {
+                return true;
+            }
+        }
+    }
+    false
+}
+
+/// Whether another table has the same list under the same key, which shows that the list was only
+/// moved. A single value could be the same by chance.
+fn is_elsewhere_in(values: &Values, keys: &[String], list: &BTreeSet<&str>) -> bool {
+    let is_same = |(other, items): (&&[String], &BTreeSet<&str>)| {
+        *other != keys && other.last() == keys.last() && items == list
+    };
+    list.len() > 1 && values.iter().any(is_same)
 }
 
 /// Whether `strict` is on beside this key. It implies many single switches, so removing one of
@@ -306,46 +316,48 @@ impl Looser {
     }
 }
 
-/// Options are the same in a script, a CI step and pytest's `addopts`, so the text is searched as it is.
+/// Finds the loosenings among a command's options. Those are the same in a script, a CI step and
+/// pytest's `addopts`, so the text is searched as it is.
 fn in_options(file: &Versions) -> Vec<Weakening> {
-    let words = |text| {
-        let lines = str::lines(text).filter(|line| !line.trim_start().starts_with('#'));
-        let lines = lines.filter(|line| {
-            names_a_check(line)
-                || line.contains("addopts")
-                || line.trim_start().starts_with(['-', '"'])
-        });
-        let words = lines.flat_map(|line| line.split([' ', '\t', '=', '"', '\'', ',']));
-        words.filter(|word| !word.is_empty()).collect::<Vec<&str>>()
-    };
-    let (before, after) = (words(file.before), words(file.after));
-    let leaving = |words: &[&str]| {
-        let pairs = words.iter().zip(words.iter().skip(1).chain([&""]));
-        // Many other programs have an `--ignore`.
-        let is_of_tests =
-            |option: &str, value: &str| option != "--ignore" || value.contains("test");
-        pairs
-            .filter(|(option, value)| listed(LEAVING_OPTIONS, option) && is_of_tests(option, value))
-            .count()
-    };
-    let threshold = |words: &[&str]| {
-        let mut pairs = words.iter().zip(words.iter().skip(1));
-        let (_, number) = pairs.find(|(option, _)| {
-            listed("--cov-fail-under --fail-under --fail-under-lines", option)
-        })?;
-        number.parse::<f64>().ok()
-    };
+    let (before, after) = (words_of_checks(file.before), words_of_checks(file.after));
     let mut found = Vec::new();
-    if leaving(&after) > leaving(&before) {
+    if count_exclusions(&after) > count_exclusions(&before) {
         found.push(Weakening::LeavesOut);
     }
-    if threshold(&before)
-        .zip(threshold(&after))
-        .is_some_and(|(old, new)| new < old)
+    if let (Some(old), Some(new)) = (least_coverage(&before), least_coverage(&after))
+        && new < old
     {
         found.push(Weakening::LowersCoverage);
     }
     found
+}
+
+/// The words of the lines that run a check, or that may go on with its options.
+fn words_of_checks(text: &str) -> Vec<&str> {
+    let may_hold_options = |line: &&str| {
+        names_a_check(line) || line.contains("addopts") || line.trim_start().starts_with(['-', '"'])
+    };
+    text.lines()
+        .filter(|line| !line.trim_start().starts_with('#'))
+        .filter(may_hold_options)
+        .flat_map(|line| line.split([' ', '\t', '=', '"', '\'', ',']))
+        .filter(|word| !word.is_empty())
+        .collect()
+}
+
+fn count_exclusions(words: &[&str]) -> usize {
+    let pairs = words.iter().zip(words.iter().skip(1).chain([&""]));
+    // Many other programs have an `--ignore`.
+    let is_of_tests = |option: &str, value: &str| option != "--ignore" || value.contains("test");
+    pairs
+        .filter(|(option, value)| listed(EXCLUDING_OPTIONS, option) && is_of_tests(option, value))
+        .count()
+}
+
+fn least_coverage(words: &[&str]) -> Option<f64> {
+    const OPTIONS: &str = "--cov-fail-under --fail-under --fail-under-lines";
+    let at = words.iter().position(|word| listed(OPTIONS, word))?;
+    words.get(at + 1)?.parse().ok()
 }
 
 /// Whether a line that ran a check has become the same line with its failure swallowed.
@@ -354,27 +366,27 @@ fn swallows_failure(file: &Versions) -> bool {
     let lines = |text: &str| text.lines().map(squeezed).collect::<BTreeSet<_>>();
     let (before, after) = (lines(file.before), lines(file.after));
     let is_makefile = base_name(file.path).eq_ignore_ascii_case("makefile");
-    file.after
-        .lines()
-        .filter(|line| names_a_check(line))
-        .any(|line| {
-            let whole = squeezed(line);
-            let mut plain: Vec<_> = SWALLOWING_ENDINGS
-                .iter()
-                .map(|ending| whole.replacen(&squeezed(ending), "", 1))
-                .collect();
-            plain.extend(
-                whole
-                    .split_once("||echo")
-                    .map(|(command, _)| command.to_owned()),
-            );
-            if is_makefile && line.starts_with("\t-") {
-                plain.push(whole.replacen('-', "", 1));
-            }
-            plain
-                .iter()
-                .any(|plain| before.contains(plain) && !after.contains(plain))
-        })
+    for line in file.after.lines().filter(|line| names_a_check(line)) {
+        let whole = squeezed(line);
+        // What the line would be without each way of swallowing a failure.
+        let mut plain = Vec::new();
+        for ending in SWALLOWING_ENDINGS {
+            plain.push(whole.replacen(&squeezed(ending), "", 1));
+        }
+        if let Some((command, _)) = whole.split_once("||echo") {
+            plain.push(command.to_owned());
+        }
+        if is_makefile && line.starts_with("\t-") {
+            plain.push(whole.replacen('-', "", 1));
+        }
+        if plain
+            .iter()
+            .any(|plain| before.contains(plain) && !after.contains(plain))
+        {
+            return true;
+        }
+    }
+    false
 }
 
 #[cfg(test)]

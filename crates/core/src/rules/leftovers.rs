@@ -5,14 +5,15 @@ use checkrein_shell::text::{listed, printable};
 use crate::diagnostic::Place;
 use crate::rules::unmet::Finding;
 
-/// No project keeps its own files under these names.
-const DEPENDENCIES: &str = "node_modules bower_components .pnpm-store __pycache__ .venv .tox .nox .pytest_cache \
-                            .mypy_cache .ruff_cache htmlcov .next .nuxt .svelte-kit .turbo .parcel-cache \
-                            .nyc_output .gradle .terraform .dart_tool .zig-cache";
+/// Folders of dependencies and caches. No project keeps its own files under these names.
+const DEPENDENCIES: &str = "node_modules bower_components .pnpm-store __pycache__ .venv .tox .nox \
+                            .pytest_cache .mypy_cache .ruff_cache htmlcov .next .nuxt .svelte-kit \
+                            .turbo .parcel-cache .nyc_output .gradle .terraform .dart_tool \
+                            .zig-cache";
 
 /// Folder names that a project may also use for its own files. Each comes with files, relative to
 /// the folder's parent, of which any one shows that a tool made it.
-const MADE_BESIDE: [(&str, &str); 6] = [
+const AMBIGUOUS_FOLDERS: [(&str, &str); 6] = [
     ("target", "Cargo.toml pom.xml build.sbt"),
     ("dist", "package.json pyproject.toml setup.py"),
     (
@@ -41,7 +42,7 @@ pub fn made_folder<'a>(path: &'a str, has: &dyn Fn(&str) -> bool) -> Option<&'a 
         let is_shown = |(folder, signs): &(&str, &str)| {
             *folder == name && signs.split(' ').any(|sign| has(&format!("{parent}{sign}")))
         };
-        if listed(DEPENDENCIES, name) || MADE_BESIDE.iter().any(is_shown) {
+        if listed(DEPENDENCIES, name) || AMBIGUOUS_FOLDERS.iter().any(is_shown) {
             return path.get(..end);
         }
         start = end + 1;
@@ -77,15 +78,10 @@ fn markers(text: &str) -> Vec<usize> {
 
 /// Whether a marker is only an example on a page, as the first line of a fenced block.
 fn is_example(text: &str, start: usize) -> bool {
-    let previous = text
-        .get(..start)
-        .and_then(|before| before.lines().next_back());
-    let fences = text
-        .get(..start)
-        .unwrap_or_default()
-        .lines()
-        .filter(|line| line.starts_with("```"));
-    previous.is_some_and(|line| line.starts_with("```")) && fences.count() % 2 == 1
+    let above = text.get(..start).unwrap_or_default();
+    let is_fence = |line: &str| line.starts_with("```");
+    let fences = above.lines().filter(|line| is_fence(line)).count();
+    above.lines().next_back().is_some_and(is_fence) && fences % 2 == 1
 }
 
 /// The first conflict marker, if the file has more of them than it had.

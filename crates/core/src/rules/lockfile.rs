@@ -23,17 +23,16 @@ const MANIFESTS: [(&str, &str); 7] = [
 
 /// The lockfiles that a manifest may have, the nearest first. There are none for any other file.
 pub fn candidates(manifest: &str) -> Vec<String> {
-    let names = MANIFESTS
+    let Some((_, lockfiles)) = MANIFESTS
         .iter()
-        .find(|(name, _)| *name == base_name(manifest));
-    let folders = manifest
-        .rmatch_indices('/')
-        .map(|(end, _)| end + 1)
-        .chain([0]);
+        .find(|(name, _)| *name == base_name(manifest))
+    else {
+        return Vec::new();
+    };
+    let folder_ends = manifest.rmatch_indices('/').map(|(slash, _)| slash + 1);
     let mut paths = Vec::new();
-    for folder in folders.filter_map(|end| manifest.get(..end)) {
-        let names = names.iter().flat_map(|(_, lockfiles)| lockfiles.split(' '));
-        paths.extend(names.map(|name| format!("{folder}{name}")));
+    for folder in folder_ends.chain([0]).filter_map(|end| manifest.get(..end)) {
+        paths.extend(lockfiles.split(' ').map(|name| format!("{folder}{name}")));
     }
     paths
 }
@@ -58,52 +57,18 @@ fn is_locked(manifest: &str, setting: &Setting) -> bool {
     }
 }
 
-/// `None` for a manifest that does not parse.
+/// One text for each dependency, which changes whenever the lockfile should. `None` for a manifest
+/// that does not parse.
 fn dependencies(manifest: &str, text: &str) -> Option<BTreeSet<String>> {
     let lines = text
         .lines()
-        .map(|line| line.split(['#']).next().unwrap_or(line).trim());
-    if manifest == "Gemfile" {
-        let gems = lines.filter(|line| line.starts_with("gem "));
-        let before_options = |line: &str| {
-            line.split(',')
-                .take_while(|part| !part.contains(':'))
-                .collect::<String>()
-        };
-        return Some(
-            gems.map(|line| before_options(line).replace(['"', '\'', ' '], ""))
-                .collect(),
-        );
-    }
-    if manifest == "go.mod" {
-        let module = |line: &str| match line
-            .trim_start_matches("require ")
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .as_slice()
-        {
-            // A zero version stands for a module that a local folder replaces, and go.sum does not
-            // list those.
-            [name, version] | [name, version, "//", ..]
-                if name.contains('.')
-                    && version.starts_with('v')
-                    && !version.ends_with("000000000000")
-                    && *version != "v0.0.0" =>
-            {
-                Some(format!("{name} {version}"))
-            }
-            _ => None,
-        };
-        return Some(lines.filter_map(module).collect());
-    }
-    let mut found = settings::read(
-        if manifest == "Pipfile" {
-            "Pipfile.toml"
-        } else {
-            manifest
-        },
-        text,
-    )?;
+        .map(|line| line.split('#').next().unwrap_or(line).trim());
+    let mut found = match manifest {
+        "Gemfile" => return Some(lines.filter_map(gem).collect()),
+        "go.mod" => return Some(lines.filter_map(go_module).collect()),
+        "Pipfile" => settings::read("Pipfile.toml", text)?,
+        _ => settings::read(manifest, text)?,
+    };
     found.retain(|setting| is_locked(manifest, setting));
     let entry = |mut setting: Setting| match manifest {
         // Cargo.lock keeps neither a dependency's table nor the version that was asked for.
@@ -115,6 +80,31 @@ fn dependencies(manifest: &str, text: &str) -> Option<BTreeSet<String>> {
         ),
     };
     Some(found.into_iter().map(entry).collect())
+}
+
+/// The name and the versions in a line of a Gemfile, without options such as `require: false`.
+fn gem(line: &str) -> Option<String> {
+    if !line.starts_with("gem ") {
+        return None;
+    }
+    let parts = line.split(',').take_while(|part| !part.contains(':'));
+    Some(parts.collect::<String>().replace(['"', '\'', ' '], ""))
+}
+
+/// The module and the version that a line of a go.mod requires, as go.sum spells them.
+fn go_module(line: &str) -> Option<String> {
+    let words: Vec<_> = line
+        .trim_start_matches("require ")
+        .split_whitespace()
+        .collect();
+    let ([name, version] | [name, version, "//", ..]) = words.as_slice() else {
+        return None;
+    };
+    // A zero version stands for a module that a local folder replaces, and go.sum does not list
+    // those.
+    let is_zero = *version == "v0.0.0" || version.ends_with("000000000000");
+    (name.contains('.') && version.starts_with('v') && !is_zero)
+        .then(|| format!("{name} {version}"))
 }
 
 /// The versions that a Cargo.toml asks for, each with its crate.

@@ -6,13 +6,13 @@
 mod assertions;
 pub mod changesets;
 pub mod checks;
+mod declared_tests;
 pub mod leftovers;
 pub mod lockfile;
 pub mod secrets;
 mod settings;
 pub mod stale;
 pub mod test_command;
-
 pub mod unmet;
 pub mod waiver;
 pub mod weakening;

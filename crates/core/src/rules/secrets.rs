@@ -1,4 +1,5 @@
-//! What the built-in rule `secrets` finds in a file that is about to be committed, and how it is said.
+//! What the built-in rule `secrets` finds in a file that is about to be committed, and how it is
+//! said.
 
 use checkrein_shell::Tracking;
 use checkrein_shell::text::{base_name, listed, printable};
@@ -20,6 +21,7 @@ pub struct Leak {
     pub what: String,
     /// `None` if the whole file is secret.
     pub place: Option<Place>,
+    /// The secret as the file has it. This is empty if the whole file is secret.
     spelling: String,
 }
 
@@ -27,8 +29,8 @@ pub struct Leak {
 /// also list data or lockfiles there to keep an agent from reading them. So the path must suggest
 /// secrets too.
 pub fn is_secret_file(policy: &Policy, path: &str) -> bool {
-    const WORDS: &str = "env secret secrets credential credentials key keys token tokens password passwords private \
-                         pem p8 p12 pfx jks keystore rsa ed25519 ecdsa";
+    const WORDS: &str = "env secret secrets credential credentials key keys token tokens password \
+                         passwords private pem p8 p12 pfx jks keystore rsa ed25519 ecdsa";
     let speaks_of_secrets = || {
         Source::by_name(path) == Some(Source::Credentials)
             || path
@@ -39,8 +41,8 @@ pub fn is_secret_file(policy: &Policy, path: &str) -> bool {
     policy.is_secret(path) && speaks_of_secrets()
 }
 
-/// The secrets in one version of a file. `finder` knows the values of the user's own files.
-pub fn leaks(policy: &Policy, finder: &Finder, path: &str, text: &str) -> Vec<Leak> {
+/// The secret values that a file itself sets, going by what kind of file its path says it is.
+fn own_values(policy: &Policy, path: &str, text: &str) -> Vec<SecretValue> {
     let source = if is_secret_file(policy, path) {
         Some(Source::SecretFile)
     } else {
@@ -64,6 +66,12 @@ pub fn leaks(policy: &Policy, finder: &Finder, path: &str, text: &str) -> Vec<Le
         let lower = value.text.to_lowercase();
         value.is_plainly_one() && !lower.contains("password") && !lower.contains("secret")
     });
+    own
+}
+
+/// The secrets in one version of a file. `finder` knows the values of the user's own files.
+pub fn leaks(policy: &Policy, finder: &Finder, path: &str, text: &str) -> Vec<Leak> {
+    let own = own_values(policy, path, text);
     let has_own = !own.is_empty();
     let own = Finder::new(own);
     let mut found = finder.find_certain(text);
@@ -96,7 +104,8 @@ fn described(secret: &Found) -> String {
     }
 }
 
-/// A message is pushed with its commit. `subject` says whose it is, such as "the commit's message".
+/// Finds a secret in a commit's message, which is pushed with the commit. `subject` names the
+/// message, such as "the commit's message".
 pub fn in_message(finder: &Finder, subject: &str, message: &str) -> Option<Finding> {
     let found = finder.find_certain(message);
     Some(Finding {

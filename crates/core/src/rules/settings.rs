@@ -26,9 +26,8 @@ pub fn read(path: &str, text: &str) -> Option<Vec<Setting>> {
     let value: Value = match extension(path) {
         "toml" => toml::from_str(text).ok()?,
         "yml" | "yaml" => serde_saphyr::from_str(text).ok()?,
-        "json" | "jsonc" => jsonc_parser::parse_to_serde_value(text, &Default::default()).ok()?,
         ending if listed("js mjs cjs ts mts cts", ending) => return Some(of_script(text)),
-        _ if listed(".nycrc .c8rc .eslintrc", name) => {
+        ending if listed("json jsonc", ending) || listed(".nycrc .c8rc .eslintrc", name) => {
             jsonc_parser::parse_to_serde_value(text, &Default::default()).ok()?
         }
         _ => return Some(of_ini(text)),
@@ -110,7 +109,8 @@ fn of_ini(text: &str) -> Vec<Setting> {
     settings
 }
 
-/// The plain values in a script's object literals. The script is not run, so anything that it computes is left out.
+/// The plain values in a script's object literals. The script is not run, so anything that it
+/// computes is left out.
 fn of_script(text: &str) -> Vec<Setting> {
     let mut settings = Vec::new();
     // For each open bracket, the key whose value it starts.
@@ -118,22 +118,7 @@ fn of_script(text: &str) -> Vec<Setting> {
     let mut key = None;
     let mut rest = text.trim_start();
     while let Some(first) = rest.chars().next() {
-        let length = if rest.starts_with("//") {
-            rest.find('\n')
-        } else if rest.starts_with("/*") {
-            rest.find("*/").map(|end| end + 2)
-        } else if "'\"`".contains(first) {
-            rest.get(1..)
-                .and_then(|inside| inside.find(first))
-                .map(|end| end + 2)
-        } else if first.is_alphanumeric() {
-            rest.find(|c: char| !c.is_alphanumeric() && !"_.".contains(c))
-        } else {
-            Some(first.len_utf8())
-        };
-        let (token, after) = rest
-            .split_at_checked(length.unwrap_or(rest.len()))
-            .unwrap_or((rest, ""));
+        let (token, after) = split_token(rest, first);
         rest = after.trim_start();
         let is_plain = token.len() > 1 && "'\"".contains(first)
             || first.is_ascii_digit()
@@ -150,7 +135,10 @@ fn of_script(text: &str) -> Vec<Setting> {
                 add(&open, &key, "");
                 open.push(key.take());
             }
-            "}" | "]" | ")" => (_, key) = (open.pop(), None),
+            "}" | "]" | ")" => {
+                open.pop();
+                key = None;
+            }
             "," => key = None,
             _ if rest.starts_with(':') => key = Some(plain_key(token)),
             _ if is_plain => add(&open, &key, token.trim_matches(['"', '\''])),
@@ -161,4 +149,22 @@ fn of_script(text: &str) -> Vec<Setting> {
         }
     }
     settings
+}
+
+/// Cuts a comment, a string, a word or one other character off a script that starts with `first`.
+fn split_token(script: &str, first: char) -> (&str, &str) {
+    let length = if script.starts_with("//") {
+        script.find('\n')
+    } else if script.starts_with("/*") {
+        script.find("*/").map(|end| end + 2)
+    } else if "'\"`".contains(first) {
+        let inside = script.get(1..).unwrap_or_default();
+        inside.find(first).map(|end| end + 2)
+    } else if first.is_alphanumeric() {
+        script.find(|c: char| !c.is_alphanumeric() && !"_.".contains(c))
+    } else {
+        Some(first.len_utf8())
+    };
+    let parts = length.and_then(|length| script.split_at_checked(length));
+    parts.unwrap_or((script, ""))
 }

@@ -30,7 +30,8 @@ impl Stale {
         pages
     }
 
-    /// Each page's first line comes before any page's second, so that a short list names the most pages.
+    /// Each page's first line comes before any page's second, so that a short list names the most
+    /// pages.
     pub fn lines(&self) -> String {
         let by_page = self.places.chunk_by(|one, next| one.path == next.path);
         let mut ranked: Vec<_> = by_page

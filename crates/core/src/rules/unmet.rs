@@ -1,4 +1,5 @@
-//! Which rules a change breaks.
+//! What every rule gives when a change does not meet it, and how that is worded. It also holds the
+//! check of a team's own rules, by which some files must change together.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -52,6 +53,7 @@ pub enum Breach {
 pub struct Finding {
     pub sentence: String,
     pub remedy: String,
+    /// When a waiver would be right, such as "it is no real secret".
     pub case_for_waiver: &'static str,
     pub place: Option<Place>,
 }
@@ -159,6 +161,8 @@ impl<'p> Unmet<'p> {
     }
 }
 
+/// Checks a rule by which some files must change together. The files that set it off are grouped by
+/// the values of their captures, and each group must meet it by itself.
 pub fn unmet<'p>(rule: &'p Rule, files: &RuleInputs) -> Vec<Unmet<'p>> {
     let used: BTreeSet<_> = rule
         .require
@@ -181,29 +185,27 @@ pub fn unmet<'p>(rule: &'p Rule, files: &RuleInputs) -> Vec<Unmet<'p>> {
     }
     let with = candidates(&rule.with, &files.changed);
     let require = candidates(&rule.require, &files.substantial);
-    groups
-        .into_iter()
-        .filter(|(captures, _)| {
-            (rule.with.is_empty() || any_match(&rule.with, &with, captures))
-                && !any_match(&rule.require, &require, captures)
-        })
-        .map(|(captures, triggers)| {
-            let required = rule.require.included().map(|entry| {
-                fill(
-                    entry.text.trim_start_matches("./").trim_start_matches('/'),
-                    &captures,
-                )
-            });
-            Unmet {
-                rule,
-                triggers,
-                breach: Breach::Missing {
-                    required: required.collect(),
-                    place: None,
-                },
-            }
-        })
-        .collect()
+    let mut found = Vec::new();
+    for (captures, triggers) in groups {
+        let applies = rule.with.is_empty() || any_match(&rule.with, &with, &captures);
+        if !applies || any_match(&rule.require, &require, &captures) {
+            continue;
+        }
+        let required = rule.require.included().map(|entry| {
+            let path = entry.text.trim_start_matches("./").trim_start_matches('/');
+            fill(path, &captures)
+        });
+        let breach = Breach::Missing {
+            required: required.collect(),
+            place: None,
+        };
+        found.push(Unmet {
+            rule,
+            triggers,
+            breach,
+        });
+    }
+    found
 }
 
 fn candidates<'a>(patterns: &Patterns, paths: &BTreeSet<&'a str>) -> BTreeSet<&'a str> {

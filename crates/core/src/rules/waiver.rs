@@ -41,14 +41,11 @@ impl Waiver {
                 serde_json::Value::from(path.as_str()).to_string()
             }
         };
-        [folded]
-            .into_iter()
-            .chain(
-                self.files
-                    .iter()
-                    .map(|path| format!("{FILE_KEY}: {}", spelt(path))),
-            )
-            .collect()
+        let mut trailers = vec![folded];
+        for path in &self.files {
+            trailers.push(format!("{FILE_KEY}: {}", spelt(path)));
+        }
+        trailers
     }
 
     /// Reads the whole message and not only its last paragraph, since a squash merge strings

@@ -58,7 +58,7 @@ fn manifest(disk: &dyn FileSystem, folder: &Path) -> Option<Value> {
     serde_json::from_str(&disk.text(&folder.join("package.json"))?).ok()
 }
 
-/// The lockfile names the package manager, and says nothing of the runner.
+/// The package manager that the nearest folder names, in its package.json or by its lockfile.
 pub fn package_manager<'a>(
     disk: &dyn FileSystem,
     mut folders: impl Iterator<Item = &'a Path>,
@@ -121,6 +121,7 @@ struct PackageScript {
     words: Vec<String>,
 }
 
+/// The steps of a package's test scripts that start a runner, with those of `test` first.
 fn scripts(manifest: &Value) -> Vec<PackageScript> {
     let all = manifest
         .get("scripts")
@@ -131,53 +132,49 @@ fn scripts(manifest: &Value) -> Vec<PackageScript> {
         .filter(|(name, _)| name.contains("test") || name.contains("e2e"))
         .collect();
     named.sort_by_key(|(name, _)| (*name != "test", *name != "test:unit"));
-    let parse = |part: &str| {
-        let words = plain_words(&format!("env {part}"))?;
-        let is_noise = |word: &&String| {
-            word.contains('=') && !word.starts_with('-') || listed("env cross-env npx", word)
-        };
-        let variables = words
-            .iter()
-            .take_while(is_noise)
-            .filter(|word| word.contains('='))
-            .cloned()
-            .collect();
-        let mut words: Vec<_> = words.iter().skip_while(is_noise).cloned().collect();
-        let mut variables: Vec<String> = variables;
-        if words.iter().any(|word| word.contains("/jest")) && words.first()? == "node" {
-            let at = words.iter().position(|word| word.contains("/jest"))?;
-            variables.extend(
-                words
-                    .iter()
-                    .any(|word| word == "--experimental-vm-modules")
-                    .then(|| "NODE_OPTIONS=--experimental-vm-modules".into()),
-            );
-            words.splice(..=at, ["jest".to_owned()]);
-        }
-        let program = words
-            .first()
-            .map(|word| if word == "tsx" { "node" } else { word })?;
-        let (runner, ..) = RUNNERS.iter().find(|(_, name, ..)| *name == program)?;
-        let needed = match runner {
-            TestRunner::Node => "--test",
-            TestRunner::Vitest | TestRunner::Jest => program,
-            _ => "test",
-        };
-        words
-            .iter()
-            .any(|word| word == needed)
-            .then(|| PackageScript {
-                runner: *runner,
-                variables,
-                words: words.clone(),
-            })
-    };
     named
         .into_iter()
         .filter_map(|(_, script)| script.as_str())
         .flat_map(|script| script.split(['&', ';', '|']))
-        .filter_map(parse)
+        .filter_map(PackageScript::parse)
         .collect()
+}
+
+impl PackageScript {
+    /// Reads one step of a script. `None` if it runs no tests with a known runner.
+    fn parse(step: &str) -> Option<Self> {
+        // With `env` in front, the variables that the step sets are plain words too.
+        let mut variables = plain_words(&format!("env {step}"))?;
+        let is_prefix = |word: &String| {
+            (word.contains('=') && !word.starts_with('-')) || listed("env cross-env npx", word)
+        };
+        let mut words = variables.split_off(variables.iter().position(|word| !is_prefix(word))?);
+        variables.retain(|word| word.contains('='));
+        // A script starts jest through node in order to give node options.
+        if words.first()? == "node"
+            && let Some(at) = words.iter().position(|word| word.contains("/jest"))
+        {
+            if words.iter().any(|word| word == "--experimental-vm-modules") {
+                variables.push("NODE_OPTIONS=--experimental-vm-modules".into());
+            }
+            words.splice(..=at, ["jest".to_owned()]);
+        }
+        let program = match words.first()?.as_str() {
+            "tsx" => "node",
+            program => program,
+        };
+        let (runner, ..) = *RUNNERS.iter().find(|(_, name, ..)| *name == program)?;
+        let runs_tests = match runner {
+            TestRunner::Vitest | TestRunner::Jest => true,
+            TestRunner::Node => words.iter().any(|word| word == "--test"),
+            _ => words.iter().any(|word| word == "test"),
+        };
+        runs_tests.then_some(Self {
+            runner,
+            variables,
+            words,
+        })
+    }
 }
 
 fn config_text(disk: &dyn FileSystem, folder: &Path, program: &str) -> Option<String> {
@@ -216,12 +213,10 @@ fn is_end_to_end(file: &TestFile, folder: &Path) -> bool {
         .and_then(|(_, rest)| rest.split(['"', '\'', '`']).nth(1))
         .map(|dir| dir.trim_start_matches("./"));
     let path = file.relative_to(folder);
-    test_dir
-        .filter(|dir| !dir.is_empty() && *dir != ".")
-        .map_or_else(
-            || path.contains("e2e"),
-            |dir| Path::new(&path).starts_with(dir),
-        )
+    match test_dir {
+        None | Some("" | ".") => path.contains("e2e"),
+        Some(dir) => Path::new(&path).starts_with(dir),
+    }
 }
 
 pub fn command(file: &TestFile) -> Option<FolderCommand> {
@@ -248,36 +243,44 @@ pub fn command(file: &TestFile) -> Option<FolderCommand> {
         .folders()
         .filter_map(|folder| Some((folder, manifest(file.disk, folder)?)))
         .collect();
-    let in_package = packages.iter().find_map(|(folder, manifest)| {
-        let runners = runners_of(file.disk, folder, manifest);
-        let is_playwright =
-            runners.contains(&TestRunner::Playwright) && is_end_to_end(file, folder);
-        let unit = runners
-            .iter()
-            .copied()
-            .find(|runner| *runner != TestRunner::Playwright);
-        let runner = match imported {
-            Some(TestRunner::Jest) if runners.contains(&TestRunner::ReactScripts) => {
-                TestRunner::ReactScripts
-            }
-            Some(runner) => Some(runner).filter(|runner| runners.contains(runner))?,
-            None if is_playwright => TestRunner::Playwright,
-            None => unit.or(runners.first().copied())?,
-        };
-        Some((
-            *folder,
-            runner,
-            scripts(manifest)
+    for (folder, manifest) in &packages {
+        if let Some(runner) = runner_in_package(file, folder, manifest, imported) {
+            let script = scripts(manifest)
                 .into_iter()
-                .find(|script| script.runner == runner),
-        ))
-    });
+                .find(|script| script.runner == runner);
+            return Some((
+                folder.to_path_buf(),
+                line(file, folder, runner, script.as_ref()),
+            ));
+        }
+    }
     let nearest = packages.first().map_or(file.root, |(folder, _)| folder);
-    let (folder, runner, script) = in_package.or_else(|| Some((nearest, imported?, None)))?;
-    Some((
-        folder.to_owned(),
-        line(file, folder, runner, script.as_ref()),
-    ))
+    Some((nearest.to_owned(), line(file, nearest, imported?, None)))
+}
+
+/// Which of a package's runners runs a file. `imported` is the runner that the file imports.
+fn runner_in_package(
+    file: &TestFile,
+    folder: &Path,
+    manifest: &Value,
+    imported: Option<TestRunner>,
+) -> Option<TestRunner> {
+    let runners = runners_of(file.disk, folder, manifest);
+    match imported {
+        Some(TestRunner::Jest) if runners.contains(&TestRunner::ReactScripts) => {
+            Some(TestRunner::ReactScripts)
+        }
+        Some(runner) => runners.contains(&runner).then_some(runner),
+        None if runners.contains(&TestRunner::Playwright) && is_end_to_end(file, folder) => {
+            Some(TestRunner::Playwright)
+        }
+        None => {
+            let unit = runners
+                .iter()
+                .find(|runner| **runner != TestRunner::Playwright);
+            unit.or(runners.first()).copied()
+        }
+    }
 }
 
 fn line(
@@ -298,18 +301,7 @@ fn line(
     };
     let words = script.map_or(&[][..], |script| &script.words);
     let kept = |options: &str| kept_options(words, options);
-    // With `passWithNoTests`, a file that the runner's patterns leave out would seem to pass, so
-    // that is turned off.
-    let settings = ["jest", "vitest", "vite"]
-        .map(|program| config_text(file.disk, folder, program).unwrap_or_default())
-        .concat();
-    let in_manifest = manifest(file.disk, folder)
-        .is_some_and(|manifest| manifest.pointer("/jest/passWithNoTests").is_some());
-    let strict = if in_manifest || settings.contains("passWithNoTests") {
-        " --passWithNoTests=false"
-    } else {
-        ""
-    };
+    let strict = option_to_need_tests(file.disk, folder);
     let command = match runner {
         // To jest a bare path is a regular expression.
         TestRunner::Jest => format!(
@@ -326,71 +318,85 @@ fn line(
             "{execute} vitest run{}{strict} {path}",
             kept("-c --config --environment")
         ),
-        TestRunner::Playwright => {
-            let escaped: String = relative
-                .chars()
-                .flat_map(|c| {
-                    "[](){}+*?^$|\\"
-                        .contains(c)
-                        .then_some('\\')
-                        .into_iter()
-                        .chain([c])
-                })
-                .collect();
-            format!(
-                "{execute} playwright test{} {}",
-                kept("-c --config"),
-                argument(&escaped)
-            )
-        }
+        TestRunner::Playwright => format!(
+            "{execute} playwright test{} {}",
+            kept("-c --config"),
+            argument(&escaped_for_regex(&relative))
+        ),
         TestRunner::Bun => format!("bun test {}", shell_quote(&format!("./{relative}"))),
-        TestRunner::Node => {
-            let program = if words.first().is_some_and(|program| program == "tsx") {
-                format!("{execute} tsx")
-            } else {
-                "node".into()
-            };
-            let flags = words
-                .iter()
-                .filter(|word| word.starts_with("--experimental-") && !word.contains("coverage"));
-            let flags: String = flags
-                .map(|flag| format!(" {}", shell_quote(flag)))
-                .collect();
-            // From Node 21 `--test` takes globs. A file run directly runs its tests too.
-            let mode = if relative.contains(['[', '{', '*', '?', '(', '!']) {
-                ""
-            } else {
-                " --test"
-            };
-            format!(
-                "{program}{flags}{}{mode} {path}",
-                kept("--import --require -r --loader")
-            )
-        }
+        TestRunner::Node => node_line(execute, words, &relative),
     };
-    let variables = script
-        .into_iter()
-        .flat_map(|script| &script.variables)
-        .filter_map(|variable| variable.split_once('='));
-    let variables =
-        variables.filter(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
-    variables
-        .map(|(name, value)| format!("{name}={} ", shell_quote(value)))
-        .chain([command])
-        .collect()
+    let mut line = String::new();
+    for variable in script.iter().flat_map(|script| &script.variables) {
+        if let Some((name, value)) = variable.split_once('=')
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        {
+            line += &format!("{name}={} ", shell_quote(value));
+        }
+    }
+    line + &command
+}
+
+/// With `passWithNoTests`, a file that the runner's patterns leave out would seem to pass. So where
+/// the project sets that, this option turns it off.
+fn option_to_need_tests(disk: &dyn FileSystem, folder: &Path) -> &'static str {
+    let in_settings = ["jest", "vitest", "vite"]
+        .iter()
+        .filter_map(|program| config_text(disk, folder, program))
+        .any(|text| text.contains("passWithNoTests"));
+    let in_manifest = manifest(disk, folder)
+        .is_some_and(|manifest| manifest.pointer("/jest/passWithNoTests").is_some());
+    if in_manifest || in_settings {
+        " --passWithNoTests=false"
+    } else {
+        ""
+    }
+}
+
+fn escaped_for_regex(path: &str) -> String {
+    let mut escaped = String::new();
+    for c in path.chars() {
+        if "[](){}+*?^$|\\".contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
+}
+
+/// The command for node's own runner. `words` are those of the package's script, if it has one.
+fn node_line(execute: &str, words: &[String], path: &str) -> String {
+    let mut line = if words.first().is_some_and(|program| program == "tsx") {
+        format!("{execute} tsx")
+    } else {
+        "node".into()
+    };
+    for word in words {
+        if word.starts_with("--experimental-") && !word.contains("coverage") {
+            line += &format!(" {}", shell_quote(word));
+        }
+    }
+    line += &kept_options(words, "--import --require -r --loader");
+    // From Node 21 `--test` takes globs. A file run directly runs its tests too.
+    if !path.contains(['[', '{', '*', '?', '(', '!']) {
+        line += " --test";
+    }
+    format!("{line} {}", argument(path))
 }
 
 /// The script's own uses of these options, each with a space in front.
 fn kept_options(words: &[String], options: &str) -> String {
-    let kept = words
-        .iter()
-        .zip(words.iter().skip(1).map(Some).chain([None]))
-        .filter_map(|(word, next)| match word.split_once('=') {
-            Some((option, value)) if listed(options, option) => {
-                Some(format!(" {option} {}", shell_quote(value)))
-            }
-            _ if listed(options, word) => Some(format!(" {word} {}", shell_quote(next?))),
-            _ => None,
-        });
-    kept.collect()
+    let mut kept = String::new();
+    for (at, word) in words.iter().enumerate() {
+        let (option, value) = match word.split_once('=') {
+            Some((option, value)) => (option, Some(value)),
+            None => (word.as_str(), words.get(at + 1).map(String::as_str)),
+        };
+        if let Some(value) = value
+            && listed(options, option)
+        {
+            kept += &format!(" {option} {}", shell_quote(value));
+        }
+    }
+    kept
 }

@@ -34,10 +34,7 @@ type FolderCommand = (PathBuf, String);
 impl TestFile<'_> {
     /// The folders from the file's own up to the project's root.
     fn folders(&self) -> impl Iterator<Item = &Path> {
-        self.path
-            .ancestors()
-            .skip(1)
-            .take_while(|folder| folder.starts_with(self.root))
+        up_to_root(self.root, &self.path).skip(1)
     }
 
     fn nearest_with(&self, names: &str) -> Option<&Path> {
@@ -58,6 +55,12 @@ impl TestFile<'_> {
     }
 }
 
+/// A path, and then each folder above it up to the project's root.
+fn up_to_root<'a>(root: &'a Path, path: &'a Path) -> impl Iterator<Item = &'a Path> {
+    path.ancestors()
+        .take_while(move |above| above.starts_with(root))
+}
+
 fn has_any(disk: &dyn FileSystem, folder: &Path, names: &str) -> bool {
     names
         .split_ascii_whitespace()
@@ -66,12 +69,12 @@ fn has_any(disk: &dyn FileSystem, folder: &Path, names: &str) -> bool {
 
 /// A path as one argument that no program takes for an option.
 pub fn argument(path: &str) -> String {
-    shell_quote(&if path.starts_with(['-', '@']) {
-        format!("./{path}")
+    let prefix = if path.starts_with(['-', '@']) {
+        "./"
     } else {
-        path.to_owned()
-    })
-    .into_owned()
+        ""
+    };
+    shell_quote(&format!("{prefix}{path}")).into_owned()
 }
 
 /// Whether the name alone allows that this file holds tests.
@@ -103,43 +106,53 @@ pub fn test_command(
     )?))
 }
 
-/// Works like [`test_command`] for several files, with one line for all that a runner takes together. Go runs each file's
-/// whole package.
+/// Works like [`test_command`] for several files, with one line for all that a runner takes
+/// together. Go runs each file's whole package.
 pub fn test_commands(
     disk: &dyn FileSystem,
     policy: &Policy,
     root: &Path,
     paths: &[&str],
 ) -> Vec<String> {
+    // Each command without its last operand, and the operands that it is to get.
     let mut joined: Vec<(FolderCommand, Vec<String>)> = Vec::new();
     for path in paths {
         let Some((folder, command)) = folder_and_command(disk, policy, root, path) else {
             continue;
         };
         let is_teams = policy.tests.iter().any(|tests| tests.files.covers(path));
-        let is_go = !is_teams && path.ends_with(".go");
-        let whole = match command.split_once(" -run ") {
-            Some((package, _)) if is_go => package,
-            _ => &command,
+        let (start, operand) = if is_teams {
+            (command.as_str(), None)
+        } else {
+            split_operand(&command, path)
         };
-        let (program, last) = match whole.rsplit_once(' ') {
-            Some((program, last))
-                if !is_teams && !last.ends_with('\'') && (is_go || path.ends_with(last)) =>
-            {
-                (program, Some(last.to_owned()))
-            }
-            _ => (whole, None),
-        };
-        let key = (folder, program.to_owned());
+        let operand = operand.map(str::to_owned);
+        let key = (folder, start.to_owned());
         match joined.iter_mut().find(|(other, _)| *other == key) {
-            Some((_, files)) => files.extend(last.filter(|last| !files.contains(last))),
-            None => joined.push((key, Vec::from_iter(last))),
+            Some((_, all)) => all.extend(operand.filter(|operand| !all.contains(operand))),
+            None => joined.push((key, Vec::from_iter(operand))),
         }
     }
-    let line = |((folder, program), files): (FolderCommand, Vec<String>)| {
-        from_anywhere(&(folder, [vec![program], files].concat().join(" ")))
+    let line = |((folder, start), operands): (FolderCommand, Vec<String>)| {
+        from_anywhere(&(folder, [vec![start], operands].concat().join(" ")))
     };
     joined.into_iter().map(line).collect()
+}
+
+/// Cuts the test file, or Go's package, off the end of its command, so that others can be added. A
+/// quoted operand is left in place, since it may hold spaces.
+fn split_operand<'c>(command: &'c str, path: &str) -> (&'c str, Option<&'c str>) {
+    let is_go = path.ends_with(".go");
+    let whole = match command.split_once(" -run ") {
+        Some((package, _)) if is_go => package,
+        _ => command,
+    };
+    match whole.rsplit_once(' ') {
+        Some((start, last)) if !last.ends_with('\'') && (is_go || path.ends_with(last)) => {
+            (start, Some(last))
+        }
+        _ => (whole, None),
+    }
 }
 
 fn from_anywhere((folder, command): &FolderCommand) -> String {

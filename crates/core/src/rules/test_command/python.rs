@@ -5,7 +5,7 @@ use std::path::Path;
 use checkrein_shell::fs::FileSystem;
 use toml::{Table, Value};
 
-use crate::rules::test_command::{FolderCommand, TestFile, argument, has_any};
+use crate::rules::test_command::{FolderCommand, TestFile, argument, has_any, up_to_root};
 use crate::text::shell_quote;
 
 const MANIFESTS: &str = "pyproject.toml setup.py setup.cfg pytest.ini requirements.txt";
@@ -76,7 +76,8 @@ fn has_pytest(manifest: &Value, list: Option<&Value>) -> bool {
         .any(|requirement| requirement.trim().to_lowercase().starts_with("pytest"))
 }
 
-/// The name of the list in a table that holds pytest. One that is called `test` goes before one that also holds linters.
+/// The name of the list in a table that holds pytest. One that is called `test` goes before one
+/// that also holds linters.
 fn list_with_pytest(manifest: &Value, table: &str) -> Option<String> {
     let lists = at(manifest, table)?
         .as_table()?
@@ -138,14 +139,9 @@ pub fn manager(disk: &dyn FileSystem, folder: &Path) -> Option<&'static str> {
 
 /// Starts pytest from `folder`, in the environment of the nearest project at or above it.
 pub fn pytest(disk: &dyn FileSystem, root: &Path, folder: &Path) -> String {
-    let folders = || {
-        folder
-            .ancestors()
-            .take_while(|above| above.starts_with(root))
-    };
-    match folders().find_map(|above| manager(disk, above)) {
+    match up_to_root(root, folder).find_map(|above| manager(disk, above)) {
         Some("uv") => {
-            let project = folders()
+            let project = up_to_root(root, folder)
                 .find(|above| has_any(disk, above, "pyproject.toml"))
                 .unwrap_or(folder);
             format!("uv run{} pytest", uv_options(disk, project))
@@ -156,22 +152,19 @@ pub fn pytest(disk: &dyn FileSystem, root: &Path, folder: &Path) -> String {
 }
 
 fn interpreter(disk: &dyn FileSystem, root: &Path, folder: &Path) -> String {
-    let folders = || {
-        folder
-            .ancestors()
-            .take_while(|above| above.starts_with(root))
-    };
-    if let Some(manager) = folders().find_map(|above| manager(disk, above)) {
+    if let Some(manager) = up_to_root(root, folder).find_map(|above| manager(disk, above)) {
         return format!("{manager} run python");
     }
-    // The path is relative, so that a copy of the project uses an environment of its own.
-    let own = folders().enumerate().find_map(|(height, above)| {
-        let name = [".venv", "venv"]
-            .into_iter()
-            .find(|name| disk.kind(&above.join(name).join("bin/python")).is_some())?;
-        Some(format!("{}{name}/bin/python", "../".repeat(height)))
-    });
-    own.unwrap_or("python3".into())
+    for (height, above) in up_to_root(root, folder).enumerate() {
+        for python in [".venv/bin/python", "venv/bin/python"] {
+            if has_any(disk, above, python) {
+                // The path is relative, so that a copy of the project uses an environment of its
+                // own.
+                return format!("{}{python}", "../".repeat(height));
+            }
+        }
+    }
+    "python3".into()
 }
 
 /// Django's own runner, if `folder` holds a Django project that makes no mention of pytest.
@@ -202,52 +195,48 @@ pub fn django_command(file: &TestFile) -> Option<FolderCommand> {
     ))
 }
 
-/// `None` if the folder holds no Python project.
+/// The command that installs a project's dependencies and pytest. `None` if the folder holds no
+/// Python project.
 pub fn install_command(disk: &dyn FileSystem, folder: &Path) -> Option<String> {
-    match manager(disk, folder) {
-        _ if !has_any(disk, folder, MANIFESTS) => return None,
-        Some("uv") => return Some(format!("uv sync{}", uv_options(disk, folder))),
-        Some(manager) => return Some(format!("{manager} install")),
-        None => {}
+    if !has_any(disk, folder, MANIFESTS) {
+        return None;
     }
+    Some(match manager(disk, folder) {
+        Some("uv") => format!("uv sync{}", uv_options(disk, folder)),
+        Some(manager) => format!("{manager} install"),
+        None => {
+            let has_venv =
+                has_any(disk, folder, "venv/bin/python") && !has_any(disk, folder, ".venv");
+            let name = if has_venv { "venv" } else { ".venv" };
+            let wanted = pip_arguments(disk, folder).join(" ");
+            format!("python3 -m venv {name} && {name}/bin/pip install {wanted}")
+        }
+    })
+}
+
+fn pip_arguments(disk: &dyn FileSystem, folder: &Path) -> Vec<String> {
     let manifest = manifest(disk, folder);
+    let listing = listing(&manifest, &["project/dependencies"]);
     let mut wanted = Vec::new();
-    let is_package = manifest.get("project").is_some() || has_any(disk, folder, "setup.py");
-    match listing(&manifest, &["project/dependencies"]) {
-        Listing::Extra(name) => wanted.push(format!("-e {}", shell_quote(&format!(".[{name}]")))),
-        listed => {
-            wanted.extend(is_package.then(|| "-e .".to_owned()));
-            // Only a recent pip installs a group by its name, so the group's requirements are spelt
-            // out.
-            if let Listing::Group(name) = listed {
-                let group = requirements(
-                    &manifest,
-                    at(&manifest, &format!("dependency-groups/{name}")),
-                    MAX_INCLUDES,
-                );
-                wanted.extend(
-                    group
-                        .into_iter()
-                        .map(|requirement| shell_quote(requirement).into_owned()),
-                );
-            }
+    if let Listing::Extra(name) = &listing {
+        wanted.push(format!("-e {}", shell_quote(&format!(".[{name}]"))));
+    } else if manifest.get("project").is_some() || has_any(disk, folder, "setup.py") {
+        wanted.push("-e .".to_owned());
+    }
+    // Only a recent pip installs a group by its name, so the group's requirements are spelt out.
+    if let Listing::Group(name) = &listing {
+        let group = at(&manifest, &format!("dependency-groups/{name}"));
+        for requirement in requirements(&manifest, group, MAX_INCLUDES) {
+            wanted.push(shell_quote(requirement).into_owned());
         }
     }
-    wanted.extend(
-        REQUIREMENTS
-            .iter()
-            .filter(|file| has_any(disk, folder, file))
-            .map(|file| format!("-r {file}")),
-    );
-    let name = if has_any(disk, folder, "venv/bin/python") && !has_any(disk, folder, ".venv") {
-        "venv"
-    } else {
-        ".venv"
-    };
-    Some(format!(
-        "python3 -m venv {name} && {name}/bin/pip install {}",
-        [wanted, vec!["pytest".into()]].concat().join(" ")
-    ))
+    for file in REQUIREMENTS {
+        if has_any(disk, folder, file) {
+            wanted.push(format!("-r {file}"));
+        }
+    }
+    wanted.push("pytest".into());
+    wanted
 }
 
 pub fn command(file: &TestFile) -> FolderCommand {

@@ -6,7 +6,7 @@ use std::path::Path;
 use checkrein_shell::fs::FileSystem;
 use toml::de::{DeTable, DeValue};
 
-use crate::rules::test_command::{FolderCommand, TestFile, has_any};
+use crate::rules::test_command::{FolderCommand, TestFile, has_any, up_to_root};
 use crate::text::shell_quote;
 
 /// The `[[test]]` or `[[bin]]` targets of a manifest, as names with their paths.
@@ -50,6 +50,22 @@ pub fn command(file: &TestFile) -> Option<FolderCommand> {
     let path = file.relative_to(package);
     let source = file.disk.text(&package.join("Cargo.toml"))?;
     let manifest = DeTable::parse(&source).ok()?.into_inner();
+    let selection = selection(file, package, &manifest, &path)?;
+    let mut features = required_features(&manifest, &path);
+    features.extend(features_in_source(file, package));
+    let mut command = runner(file.disk, file.root, package).to_owned();
+    if !features.is_empty() {
+        command += &format!(
+            " --features {}",
+            shell_quote(&Vec::from_iter(features).join(","))
+        );
+    }
+    Some((package.to_owned(), format!("{command} {selection}")))
+}
+
+/// The arguments that pick a file's target and module. `path` is the file's from its package.
+/// `None` if it holds no tests.
+fn selection(file: &TestFile, package: &Path, manifest: &DeTable, path: &str) -> Option<String> {
     let has_tests = file.text().lines().map(str::trim_start).any(|line| {
         line.starts_with("#[")
             && (line.contains("test]") || line.contains("test("))
@@ -59,7 +75,7 @@ pub fn command(file: &TestFile) -> Option<FolderCommand> {
         format!("{flag} {}{}", shell_quote(name), module_filter(inner))
     };
     let by_manifest = |kind: &str| {
-        declared(&manifest, kind)
+        declared(manifest, kind)
             .into_iter()
             .find(|(_, declared)| *declared == path)
             .map(|(name, _)| target(&format!("--{kind}"), &name, ""))
@@ -69,65 +85,43 @@ pub fn command(file: &TestFile) -> Option<FolderCommand> {
         Some((name, inner)) => has_any(file.disk, &package.join(folder).join(name), "main.rs")
             .then(|| target(flag, name, inner)),
     };
-    let selection = match (path.strip_prefix("tests/"), path.strip_prefix("src/")) {
-        _ if by_manifest("test").is_some() => by_manifest("test")?,
-        (Some(rest), _) if has_tests || !rest.contains('/') || rest.ends_with("/main.rs") => {
-            in_folder("--test", "tests", rest)?
-        }
-        _ if !has_tests => return None,
-        _ if by_manifest("bin").is_some() => by_manifest("bin")?,
-        (_, Some(rest)) if rest.starts_with("bin/") => {
-            in_folder("--bin", "src/bin", rest.trim_start_matches("bin/"))?
-        }
-        (_, Some(rest))
-            if rest != "main.rs"
-                && has_any(file.disk, package, "src/lib.rs")
-                && !belongs_to_main(file, package, rest) =>
-        {
-            format!("--lib{}", module_filter(rest))
-        }
-        (_, Some(rest)) => format!("--bins{}", module_filter(rest)),
-        _ => return None,
-    };
-    let features = features(file, package, &manifest, &path)
-        .into_iter()
-        .collect::<Vec<_>>()
-        .join(",");
-    let features = if features.is_empty() {
-        features
-    } else {
-        format!("--features {} ", shell_quote(&features))
-    };
-    Some((
-        package.to_owned(),
-        format!(
-            "{} {features}{selection}",
-            runner(file.disk, file.root, package)
-        ),
-    ))
+    if let Some(target) = by_manifest("test") {
+        return Some(target);
+    }
+    if let Some(rest) = path.strip_prefix("tests/")
+        && (has_tests || !rest.contains('/') || rest.ends_with("/main.rs"))
+    {
+        return in_folder("--test", "tests", rest);
+    }
+    if !has_tests {
+        return None;
+    }
+    if let Some(target) = by_manifest("bin") {
+        return Some(target);
+    }
+    let rest = path.strip_prefix("src/")?;
+    if rest.starts_with("bin/") {
+        return in_folder("--bin", "src/bin", rest.trim_start_matches("bin/"));
+    }
+    let is_in_library = rest != "main.rs"
+        && has_any(file.disk, package, "src/lib.rs")
+        && !belongs_to_main(file, package, rest);
+    let flag = if is_in_library { "--lib" } else { "--bins" };
+    Some(format!("{flag}{}", module_filter(rest)))
 }
 
 /// nextest, where the project has settings for it.
 pub fn runner(disk: &dyn FileSystem, root: &Path, package: &Path) -> &'static str {
-    let mut folders = package
-        .ancestors()
-        .take_while(|folder| folder.starts_with(root));
-    if folders.any(|folder| has_any(disk, folder, ".config/nextest.toml")) {
+    if up_to_root(root, package).any(|folder| has_any(disk, folder, ".config/nextest.toml")) {
         "cargo nextest run"
     } else {
         "cargo test"
     }
 }
 
-/// The features without which the file's tests are not built. A run without them would pass, having run nothing.
-fn features(file: &TestFile, package: &Path, manifest: &DeTable, path: &str) -> BTreeSet<String> {
+/// The `required-features` of a file's target. Without them a run would pass, having run nothing.
+fn required_features(manifest: &DeTable, path: &str) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
-    let stem = |path: &Path| {
-        path.file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
-    };
     let targets = ["test", "bin"]
         .iter()
         .filter_map(|kind| manifest.get(*kind)?.get_ref().as_array())
@@ -154,38 +148,38 @@ fn features(file: &TestFile, package: &Path, manifest: &DeTable, path: &str) -> 
                 .filter_map(|feature| Some(feature.get_ref().as_str()?.to_owned())),
         );
     }
+    found
+}
+
+/// The features without which `cfg` leaves out a file's tests, or any module above the file.
+fn features_in_source(file: &TestFile, package: &Path) -> Vec<String> {
     let is_test_item =
         |item: &str| item.contains("test]") || item.contains("test(") || item.contains("(test");
-    found.extend(gating(&file.text(), &is_test_item));
-    // Each module above the file may be declared under a feature too.
-    for module in file.path.ancestors().take_while(|module| {
-        module
-            .parent()
-            .is_some_and(|parent| parent.starts_with(package))
-    }) {
-        let declaration = format!("mod {};", stem(module));
-        let folder = module.parent().unwrap_or(package);
+    let mut found = features_of_items(&file.text(), &is_test_item);
+    for (module, folder) in file
+        .path
+        .ancestors()
+        .zip(up_to_root(package, &file.path).skip(1))
+    {
+        let declaration = format!("mod {};", module.file_stem().unwrap_or_default().display());
+        let declares = |text: &str| text.contains(&declaration);
         for parent in [
             folder.join("lib.rs"),
             folder.join("main.rs"),
             folder.join("mod.rs"),
             folder.with_extension("rs"),
         ] {
-            found.extend(gating(
-                &file
-                    .disk
-                    .text(&parent)
-                    .filter(|text| text.contains(&declaration))
-                    .unwrap_or_default(),
-                &|item| item.contains(&declaration),
-            ));
+            if let Some(source) = file.disk.text(&parent).filter(|text| declares(text)) {
+                found.extend(features_of_items(&source, &declares));
+            }
         }
     }
     found
 }
 
-/// The features that `cfg` asks for on the whole of a source file, or on the items that `is_wanted` picks by their attributes and first line.
-fn gating(source: &str, is_wanted: &dyn Fn(&str) -> bool) -> Vec<String> {
+/// The features that `cfg` asks for on the whole of a source file, or on the items that `is_wanted`
+/// picks by their attributes and first line.
+fn features_of_items(source: &str, is_wanted: &dyn Fn(&str) -> bool) -> Vec<String> {
     let mut found = Vec::new();
     let mut item = String::new();
     for line in source
@@ -199,28 +193,30 @@ fn gating(source: &str, is_wanted: &dyn Fn(&str) -> bool) -> Vec<String> {
             continue;
         }
         if is_whole_file || is_wanted(&item) {
-            for condition in item
-                .replace(' ', "")
-                .split("[cfg(")
-                .skip(1)
-                .filter_map(|rest| rest.split(']').next())
-            {
-                let pieces: Vec<_> = condition.split("feature=\"").collect();
-                let wanted = pieces
-                    .iter()
-                    .zip(pieces.iter().skip(1))
-                    .filter(|(before, _)| !before.ends_with("not("));
-                let names = wanted.filter_map(|(_, rest)| Some(rest.split_once('"')?.0.to_owned()));
-                found.extend(names.take(if condition.starts_with("any(") {
-                    1
-                } else {
-                    usize::MAX
-                }));
+            for rest in item.replace(' ', "").split("[cfg(").skip(1) {
+                found.extend(features_to_meet(rest.split(']').next().unwrap_or(rest)));
             }
         }
         item.clear();
     }
     found
+}
+
+/// The features to switch on for the condition of a `cfg`, which holds no spaces.
+fn features_to_meet(condition: &str) -> Vec<String> {
+    let pieces: Vec<_> = condition.split("feature=\"").collect();
+    let mut names = Vec::new();
+    for [before, rest] in pieces.array_windows() {
+        if let Some((name, _)) = rest.split_once('"')
+            && !before.ends_with("not(")
+        {
+            names.push(name.to_owned());
+        }
+    }
+    if condition.starts_with("any(") {
+        names.truncate(1);
+    }
+    names
 }
 
 /// In a package with both roots, a module is the program's if only `main.rs` declares it.
