@@ -13,7 +13,8 @@ use crate::results::{TestResult, TestStatus, Trial};
 pub enum OnBase {
     /// Something that fails here does not fail there.
     DoesNotFail,
-    /// Each test that fails here fails there too. With no report, the command fails there and prints all that it prints here.
+    /// Each test that fails here fails there too. With no report, the command fails there and
+    /// prints all that it prints here.
     FailsAlike,
     /// It fails there too, but not in the same way.
     FailsOtherwise,
@@ -118,12 +119,12 @@ pub fn lost_tests(now: &Trial, base: &Trial, is_changed: &dyn Fn(&str) -> bool) 
         *new_by_title.entry(&test.title).or_default() += 1;
         *new_by_place.entry(&test.place).or_default() += 1;
     }
-    let take = |counts: &mut BTreeMap<&str, usize>, key: &str| {
-        counts
-            .get_mut(key)
-            .filter(|left| **left > 0)
-            .map(|left| *left -= 1)
-            .is_some()
+    let take = |counts: &mut BTreeMap<&str, usize>, key: &str| match counts.get_mut(key) {
+        Some(left) if *left > 0 => {
+            *left -= 1;
+            true
+        }
+        _ => false,
     };
     let mut lost = Vec::new();
     for test in base.results().filter(|test| {
@@ -143,7 +144,8 @@ pub fn lost_tests(now: &Trial, base: &Trial, is_changed: &dyn Fn(&str) -> bool) 
 mod tests {
     use super::*;
 
-    /// Each word is a test: `+` passed, `-` failed, `!` threw, `~` was skipped. Then come its file, a dot and its name.
+    /// Each word is a test: `+` passed, `-` failed, `!` threw, `~` was skipped. Then come its file,
+    /// a dot and its name.
     fn trial(tests: &str) -> Trial {
         let test = |word: &str| {
             let (sign, id) = word.split_at(1);

@@ -6,7 +6,8 @@ use crate::results::Trial;
 
 const MAX_LINE_CHARS: usize = 200;
 
-/// At most `most` lines: from where a failing test is first named, and from the end, where runners sum up.
+/// At most `most` lines: from where a failing test is first named, and from the end, where runners
+/// sum up.
 pub fn failures(output: &str, trial: &Trial, most: usize) -> String {
     let mut lines: Vec<_> = output.lines().collect();
     lines.retain(|line| !line.trim().is_empty() && !only_lists_a_test(line));
@@ -45,7 +46,8 @@ pub fn failures(output: &str, trial: &Trial, most: usize) -> String {
     shown
 }
 
-/// A runner may list every test with its result. Failures are told again further on, with their causes.
+/// A runner may list every test with its result. Failures are told again further on, with their
+/// causes.
 fn only_lists_a_test(line: &str) -> bool {
     let words: Vec<_> = line.split_whitespace().collect();
     match words.as_slice() {

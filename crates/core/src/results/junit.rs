@@ -26,18 +26,13 @@ struct Failure {
     text: String,
 }
 
+/// The value of an attribute, which is empty if it is missing or cannot be read.
 pub fn attribute(element: &BytesStart, name: &str) -> String {
-    let found = element.try_get_attribute(name).ok().flatten();
-    found
-        .and_then(|attribute| {
-            Some(
-                attribute
-                    .normalized_value(quick_xml::XmlVersion::Implicit1_0)
-                    .ok()?
-                    .into_owned(),
-            )
-        })
-        .unwrap_or_default()
+    let Ok(Some(attribute)) = element.try_get_attribute(name) else {
+        return String::new();
+    };
+    let value = attribute.normalized_value(quick_xml::XmlVersion::Implicit1_0);
+    value.unwrap_or_default().into_owned()
 }
 
 /// `None` if the text is not a whole report, as when its runner was killed.
@@ -86,10 +81,8 @@ pub fn read(report: &str, place: RunPlace) -> Option<Vec<TestResult>> {
                 _ => {}
             },
             Event::Comment(text) => {
-                if let Some(total) = text
-                    .trim()
-                    .strip_prefix("fail ")
-                    .and_then(|total| total.parse().ok())
+                if let Some(total) = text.trim().strip_prefix("fail ")
+                    && let Ok(total) = total.parse()
                 {
                     tests.extend(unlisted_failure(&tests, total));
                 }
@@ -103,7 +96,14 @@ pub fn read(report: &str, place: RunPlace) -> Option<Vec<TestResult>> {
 }
 
 impl Failure {
-    /// The text that starts with the type of what was thrown. node and pytest's fixtures each wrap that in words of their own.
+    /// Whether pytest could not collect a file, or find a fixture, so that the test never began.
+    fn is_of_loading(&self) -> bool {
+        let lacks_fixture =
+            |line: &str| line.contains(" fixture '") && line.ends_with("' not found");
+        self.message == "collection failure" || self.text.lines().any(lacks_fixture)
+    }
+    /// The text that starts with the type of what was thrown. node and pytest's fixtures each wrap
+    /// that in words of their own.
     fn thrown(&self) -> &str {
         let cause = self
             .text
@@ -117,7 +117,8 @@ impl Failure {
     }
 }
 
-/// node leaves out a test that fails after its subtests have passed, but for the total in a comment.
+/// A result for a test that fails after its subtests have passed. node does not list such a test,
+/// but counts it in the `total` of failures that it gives in a comment.
 fn unlisted_failure(tests: &[TestResult], total: usize) -> Option<TestResult> {
     let mut listed = BTreeSet::new();
     let mut count = 0;
@@ -141,31 +142,18 @@ impl Case {
     fn result(self, suites: &[String], place: RunPlace) -> Option<TestResult> {
         // node gives every test the class "test", and lists a file that declared none as a test.
         let is_nodes = self.class == "test";
-        if let Some(file) = is_nodes.then(|| place.file(&self.name)).flatten() {
+        if is_nodes && let Some(file) = place.file(&self.name) {
             return self
                 .failure
                 .map(|_| TestResult::not_loaded(file, String::new()));
         }
         let file = place.file(&self.file).or_else(|| place.file(&self.class));
-        // pytest and bun each have a name for a failure outside any test.
+        // "(unhandled error)" is bun's name for a failure outside any test.
         if let Some(failure) = &self.failure
-            && (failure.message == "collection failure" || self.name == "(unhandled error)")
+            && (failure.is_of_loading() || self.name == "(unhandled error)")
         {
-            return Some(TestResult::not_loaded(
-                file.unwrap_or(self.name),
-                failure.text.clone(),
-            ));
-        }
-        if let Some(failure) = self.failure.as_ref().filter(|failure| {
-            failure
-                .text
-                .lines()
-                .any(|line| line.contains(" fixture '") && line.ends_with("' not found"))
-        }) {
-            return Some(TestResult::not_loaded(
-                file.unwrap_or(self.name),
-                failure.text.clone(),
-            ));
+            let place = file.unwrap_or(self.name);
+            return Some(TestResult::not_loaded(place, failure.text.clone()));
         }
         let groups = if is_nodes {
             suites.join("::")
@@ -179,13 +167,11 @@ impl Case {
             _ => TestStatus::Passed,
         };
         Some(TestResult {
-            place: file.unwrap_or_else(|| {
-                if is_nodes {
-                    String::new()
-                } else {
-                    self.class.clone()
-                }
-            }),
+            place: match file {
+                Some(file) => file,
+                None if is_nodes => String::new(),
+                None => self.class,
+            },
             name: if groups.is_empty() {
                 self.name.clone()
             } else {

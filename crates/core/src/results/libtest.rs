@@ -1,7 +1,8 @@
 //! The lines of Rust's test harness under `cargo test`. Stable Rust has no other report.
 //!
-//! Each test program prints `running N tests`, a line for each test, the output and then the names of those that failed, and
-//! a summary whose counts add up to N. A test's child process can break into a line, so a failure is taken from the closing list.
+//! Each test program prints `running N tests`, a line for each test, the output and then the names
+//! of those that failed, and a summary whose counts add up to N. A test's child process can break
+//! into a line, so a failure is taken from the closing list.
 
 use crate::results::{TestResult, TestStatus};
 
@@ -84,7 +85,7 @@ fn summed(line: &str) -> Option<usize> {
 
 /// A test's name without the parts that vary. A doc test's name holds its line number, which moves
 /// with any edit above it.
-fn steady(name: &str) -> &str {
+fn stable_name(name: &str) -> &str {
     let name = name.split(" (line ").next().unwrap_or(name);
     name.trim_end_matches(" - should panic")
 }
@@ -96,14 +97,14 @@ impl Program {
         } else if let Some(failed) = &mut self.failed {
             failed.extend(
                 line.strip_prefix("    ")
-                    .map(|name| steady(name).to_owned()),
+                    .map(|name| stable_name(name).to_owned()),
             );
         } else if let Some((start, verdict)) = line.split_once(" ... ")
             && let Some(name) = start
                 .strip_prefix("test ")
                 .or_else(|| Some(start.rsplit_once("test ")?.1))
         {
-            let name = steady(name);
+            let name = stable_name(name);
             self.tests.push(TestResult {
                 place: place.to_owned(),
                 name: name.to_owned(),

@@ -5,7 +5,7 @@
 //! missing, and any other error counts as broken. A wrong guess is caught later, when the same
 //! tests must load and pass with only the code changed.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use checkrein_shell::fs::normalize;
 use checkrein_shell::text::listed;
@@ -77,6 +77,7 @@ pub fn planned_and_missing(
     (!missing.is_empty()).then_some(missing)
 }
 
+/// The word that follows `start` in a line.
 fn after<'a>(line: &'a str, start: &str) -> Option<&'a str> {
     line.split_once(start)?
         .1
@@ -154,6 +155,12 @@ fn module_of(file: &str) -> &str {
         .trim_end_matches("/__init__")
 }
 
+/// Where the code for a test may be: in each folder above it, or in that folder's `src`.
+fn source_folders(test_file: &str) -> impl Iterator<Item = PathBuf> {
+    let above = Path::new(test_file).ancestors().skip(1);
+    above.flat_map(|folder| [folder.to_owned(), folder.join("src")])
+}
+
 impl PlannedCode<'_> {
     fn has_script(&self, module: &str, test_file: &str) -> bool {
         let folder = Path::new(test_file).parent().unwrap_or(Path::new(""));
@@ -212,11 +219,7 @@ impl PlannedCode<'_> {
         // A folder in the plan would cover any name at all, even a misspelt one, so the parent
         // module must already exist.
         let Some(parent) = parent else { return false };
-        let mut starts = Path::new(test_file)
-            .ancestors()
-            .skip(1)
-            .flat_map(|folder| [folder.to_owned(), folder.join("src")]);
-        starts.any(|start| {
+        source_folders(test_file).any(|start| {
             let parent = start.join(parent).to_string_lossy().into_owned();
             let in_module = format!("{parent}.py");
             ((self.exists)(&parent)
@@ -226,27 +229,21 @@ impl PlannedCode<'_> {
     }
 
     fn has_go_package(&self, package: &str) -> bool {
-        let folders = self
-            .files
+        self.files
             .iter()
             .filter(|file| extension(file) == "go")
-            .filter_map(|file| Path::new(file).parent()?.file_name());
-        folders
-            .into_iter()
+            .filter_map(|file| Path::new(file).parent()?.file_name())
             .any(|folder| Path::new(package).ends_with(folder))
     }
 
     /// Whether the plan has any file in this language. A compiler does not say which file should
     /// have held a name, so no closer check is possible.
     fn has_language(&self, language: &str, test_file: &str) -> bool {
-        let mut folders = Path::new(test_file)
-            .ancestors()
-            .skip(1)
-            .flat_map(|folder| [folder.to_owned(), folder.join("src")]);
+        let is_covered = |folder: PathBuf| {
+            (self.covers)(&folder.join(format!("any.{language}")).to_string_lossy())
+        };
         self.files.iter().any(|file| extension(file) == language)
-            || folders.any(|folder| {
-                (self.covers)(&folder.join(format!("any.{language}")).to_string_lossy())
-            })
+            || source_folders(test_file).any(is_covered)
     }
 }
 

@@ -47,7 +47,8 @@ pub enum TestStatus {
     Failed {
         error: String,
     },
-    /// The place did not load or build, so none of its tests ran. `message` is the runner's, and is empty where it only printed one.
+    /// The place did not load or build, so none of its tests ran. `message` is the runner's, and is
+    /// empty where it only printed one.
     NotLoaded {
         message: String,
     },
@@ -65,7 +66,8 @@ pub struct Trial {
     /// The command starts a runner that was asked for a report, so a missing report means that the
     /// runner did not start.
     pub was_asked: bool,
-    /// A digest of each line that it printed, kept only if it failed. They tell whether two runs printed the same.
+    /// A digest of each line that it printed, kept only if it failed. They tell whether two runs
+    /// printed the same.
     pub lines: BTreeSet<Digest>,
 }
 
@@ -164,7 +166,8 @@ impl Trial {
         !matches!(self.exit, None | Some(126 | 127)) && !lacks_report
     }
 
-    /// What failed, in a form that a person can accept: each test's id, or else a digest of the output.
+    /// What failed, in a form that a person can accept: each test's id, or else a digest of the
+    /// output.
     pub fn failure_names(&self) -> Vec<String> {
         let ids: Vec<_> = self.failures().map(TestResult::id).collect();
         if !ids.is_empty() || self.has_passed() {
@@ -190,7 +193,8 @@ impl Trial {
 }
 
 impl RunPlace<'_> {
-    /// A path in a report starts from the command's folder, or from a folder of settings above that.
+    /// A path in a report starts from the command's folder, or from a folder of settings above
+    /// that.
     fn file(&self, path: &str) -> Option<String> {
         let folders = self
             .folder

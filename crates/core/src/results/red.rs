@@ -16,7 +16,8 @@ pub struct ChangedTests<'a> {
     pub text: &'a str,
     /// The base does not have the file.
     pub is_new: bool,
-    /// Every test file that the branch changes or deletes, as the base has it. A test may have moved.
+    /// Every test file that the branch changes or deletes, as the base has it. A test may have
+    /// moved.
     pub earlier_texts: &'a [String],
 }
 
@@ -81,23 +82,12 @@ impl ChangedTests<'_> {
                 Some(_) => Red::ExitCodeOnly,
             };
         }
-        let mut missing = Vec::new();
-        for test in now.failures() {
-            if let TestStatus::NotLoaded { message } = &test.status {
-                let message = if message.is_empty() { output } else { message };
-                match planned_and_missing(message, self.path, planned) {
-                    Some(names) => missing.extend(names),
-                    None => return Red::Broken,
-                }
-            }
+        if let Some(red) = self.judge_load_failures(now, output, planned) {
+            return red;
         }
-        if !missing.is_empty() {
-            missing.dedup();
-            return Red::Missing(missing);
-        }
+        let lacks_planned_code = planned_and_missing(output, self.path, planned).is_some();
         // An undefined name, or a module that the plan does not name, is a mistake in the test
         // itself. Writing the planned code would not make it pass.
-        let lacks_planned_code = planned_and_missing(output, self.path, planned).is_some();
         let is_own_mistake = |test: &&TestResult| match &test.status {
             TestStatus::Failed { error } if listed("ImportError ModuleNotFoundError", error) => {
                 !lacks_planned_code
@@ -120,26 +110,23 @@ impl ChangedTests<'_> {
         if !added.is_empty() && !self.may_rename() {
             return Red::Failing(added);
         }
-        // No code has changed yet, so a test that fails only here was changed by the branch.
-        let Some(base) = base() else {
-            return Red::BaseUnknown;
-        };
-        let failed_before: BTreeSet<_> = base.failures().map(TestResult::id).collect();
-        let present: BTreeSet<_> = now.results().map(TestResult::id).collect();
-        let renamed = base
-            .failures()
-            .filter(|test| test.has_run() && !present.contains(&test.id()))
-            .count();
-        let changed: Vec<_> = failing
-            .iter()
-            .map(|test| test.id())
-            .filter(|id| !failed_before.contains(id))
-            .collect();
-        if changed.len() <= renamed {
-            Red::NothingNew
-        } else {
-            Red::Failing(changed)
+        base().map_or(Red::BaseUnknown, |base| newly_failing(&failing, now, &base))
+    }
+
+    /// `None` if everything loaded.
+    fn judge_load_failures(&self, now: &Trial, output: &str, planned: &PlannedCode) -> Option<Red> {
+        let mut missing = Vec::new();
+        for test in now.failures() {
+            if let TestStatus::NotLoaded { message } = &test.status {
+                let message = if message.is_empty() { output } else { message };
+                match planned_and_missing(message, self.path, planned) {
+                    Some(names) => missing.extend(names),
+                    None => return Some(Red::Broken),
+                }
+            }
         }
+        missing.dedup();
+        (!missing.is_empty()).then_some(Red::Missing(missing))
     }
 
     /// Whether a test that the base declares may be here under another name.
@@ -147,6 +134,25 @@ impl ChangedTests<'_> {
         let now = weakening::names(self.path, self.text);
         let lost = |before: &String| !weakening::names(self.path, before).is_subset(&now);
         !self.is_new && self.earlier_texts.iter().any(lost)
+    }
+}
+
+/// Finds the `failing` tests that do not fail on the base. No code has changed yet, so the branch
+/// must have changed those tests.
+fn newly_failing(failing: &[&TestResult], now: &Trial, base: &Trial) -> Red {
+    let failed_before: BTreeSet<_> = base.failures().map(TestResult::id).collect();
+    let present: BTreeSet<_> = now.results().map(TestResult::id).collect();
+    // A test that failed on the base, and is gone now, may be failing here under another name.
+    let renamed = base
+        .failures()
+        .filter(|test| test.has_run() && !present.contains(&test.id()))
+        .count();
+    let mut changed: Vec<_> = failing.iter().map(|test| test.id()).collect();
+    changed.retain(|id| !failed_before.contains(id));
+    if changed.len() <= renamed {
+        Red::NothingNew
+    } else {
+        Red::Failing(changed)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Makes a team's command write a report, without changing which tests it runs.
 //!
-//! A command is changed only where it plainly starts a known runner, by itself or as the last step of a package's script.
-//! Anything else runs as it is written.
+//! A command is changed only where it plainly starts a known runner, by itself or as the last step
+//! of a package's script. Anything else runs as it is written.
 
 use std::path::{Path, PathBuf};
 
@@ -118,6 +118,7 @@ pub fn request(disk: &dyn FileSystem, root: &Path, command: &str, reports: &Path
     request
 }
 
+/// An assignment, in shell, that adds options to what a variable already holds.
 fn adding_to(variable: &str, options: &str) -> String {
     format!("{variable}=\"${variable} \"{}", shell_quote(options))
 }
@@ -162,6 +163,7 @@ fn is_simple(text: &str) -> bool {
     !text.ends_with([')', '}']) || text.contains("$(")
 }
 
+/// The runner that one step of a command starts, directly or through scripts and launchers.
 fn start(disk: &dyn FileSystem, folder: &Path, text: &str, scripts_left: usize) -> Option<Start> {
     if !is_simple(text) {
         return None;
@@ -185,12 +187,12 @@ fn start(disk: &dyn FileSystem, folder: &Path, text: &str, scripts_left: usize) 
     {
         return None;
     }
-    let script = match (program, arguments) {
+    let package_script = match (program, arguments) {
         ("npm" | "pnpm" | "yarn" | "bun", ["run" | "run-script", name, ..])
-        | ("npm" | "pnpm" | "yarn", [name, ..]) => script(disk, folder, name),
+        | ("npm" | "pnpm" | "yarn", [name, ..]) => script(disk, &folder.join("package.json"), name),
         _ => None,
     };
-    if let Some(script) = script {
+    if let Some(script) = package_script {
         let last = script.rsplit("&&").next()?.trim();
         let inner = start(disk, folder, last, scripts_left.checked_sub(1)?)
             .filter(|inner| !matches!(inner.reporter, Reporter::Go | Reporter::Cargo))?;
@@ -200,13 +202,8 @@ fn start(disk: &dyn FileSystem, folder: &Path, text: &str, scripts_left: usize) 
         });
     }
     if let ("composer", [name] | ["run", name]) = (program, arguments) {
-        let manifest: serde_json::Value =
-            serde_json::from_str(&disk.text(&folder.join("composer.json"))?).ok()?;
-        let script = manifest
-            .get("scripts")?
-            .get(name)?
-            .as_str()?
-            .trim_start_matches("@php ");
+        let script = script(disk, &folder.join("composer.json"), name)?;
+        let script = script.trim_start_matches("@php ");
         return start(disk, folder, script, scripts_left.checked_sub(1)?)
             .map(|inner| Start { dashes: 1, ..inner });
     }
@@ -234,9 +231,9 @@ fn uses_testing_platform(disk: &dyn FileSystem, folder: &Path) -> bool {
     settings.is_some_and(|text| text.contains("Microsoft.Testing.Platform"))
 }
 
-fn script(disk: &dyn FileSystem, folder: &Path, name: &str) -> Option<String> {
-    let manifest: serde_json::Value =
-        serde_json::from_str(&disk.text(&folder.join("package.json"))?).ok()?;
+/// A script of a package.json or a composer.json.
+fn script(disk: &dyn FileSystem, manifest: &Path, name: &str) -> Option<String> {
+    let manifest: serde_json::Value = serde_json::from_str(&disk.text(manifest)?).ok()?;
     Some(manifest.get("scripts")?.get(name)?.as_str()?.to_owned())
 }
 
@@ -291,6 +288,7 @@ fn reporter(words: &[&str]) -> Option<Reporter> {
 }
 
 impl Start {
+    /// Rewrites the step `text`, so that its runner writes a report to `file` or prints one.
     fn asking(&self, text: &str, file: &str) -> String {
         let quoted = shell_quote(file);
         let with_options =
@@ -308,34 +306,18 @@ impl Start {
             ),
             Reporter::Node => {
                 let options = format!(
-                    "--test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit --test-reporter-destination=\"{file}\""
+                    "--test-reporter=spec --test-reporter-destination=stdout \
+                     --test-reporter=junit --test-reporter-destination=\"{file}\""
                 );
                 format!("{} {text}", adding_to("NODE_OPTIONS", &options))
             }
-            Reporter::Nextest => {
-                let settings = format!(
-                    "[profile.default.junit]\npath = {}",
-                    toml::Value::from(file)
-                );
-                let tool = format!("{file}.toml");
-                let option = format!(
-                    "nextest run --no-fail-fast --tool-config-file {}",
-                    shell_quote(&format!("checkrein:{tool}"))
-                );
-                let command =
-                    text.replace(" --no-fail-fast", "")
-                        .replacen("nextest run", &option, 1);
-                format!(
-                    "printf '%s\\n' {} >{} && {command}",
-                    shell_quote(&settings),
-                    shell_quote(&tool)
-                )
-            }
+            Reporter::Nextest => asking_nextest(text, file),
             // Maven and Gradle choose where their reports go, so those from this run are copied
             // afterwards.
             Reporter::Jvm => format!(
                 "mkdir {quoted} && touch {quoted}/began && ({text}; status=$?; \
-     find . -name 'TEST-*.xml' -newer {quoted}/began -exec cp {{}} {quoted} \\; ; exit $status)"
+                 find . -name 'TEST-*.xml' -newer {quoted}/began -exec cp {{}} {quoted} \\; ; \
+                 exit $status)"
             ),
             Reporter::DotNet => text.replacen(
                 "dotnet test",
@@ -350,32 +332,54 @@ impl Start {
                 adding_to("TESTOPTS", "--verbose")
             ),
             Reporter::PhpUnit => with_options(format!("--log-junit {quoted}")),
-            Reporter::Go => {
-                // go wants `-C` and its folder before any other option.
-                let words = shlex::split(text).unwrap_or_default();
-                let mut rest = words.iter().skip_while(|word| *word != "test").skip(1);
-                match rest.next() {
-                    Some(option) if option.starts_with("-C") => match text.split_once(" -args") {
-                        Some((own, passed)) => format!("{own} -json -args{passed}"),
-                        None => format!("{text} -json"),
-                    },
-                    _ => text.replacen("go test", "go test -json", 1),
-                }
-            }
-            Reporter::Cargo => {
-                // A quiet run names no test, and cargo otherwise stops at the first program that fails.
-                let words = text
-                    .split(' ')
-                    .filter(|word| !listed("-q --quiet --no-fail-fast", word));
-                let command = words.collect::<Vec<_>>().join(" ").replacen(
-                    "cargo test",
-                    "cargo test --no-fail-fast",
-                    1,
-                );
-                format!("CARGO_TERM_QUIET=false {command}")
-            }
+            Reporter::Go => asking_go(text),
+            Reporter::Cargo => asking_cargo(text),
         }
     }
+}
+
+/// nextest takes the report's path only from a file of settings, so the command writes one first.
+fn asking_nextest(text: &str, file: &str) -> String {
+    let settings = format!(
+        "[profile.default.junit]\npath = {}",
+        toml::Value::from(file)
+    );
+    let settings_file = format!("{file}.toml");
+    let with_option = format!(
+        "nextest run --no-fail-fast --tool-config-file {}",
+        shell_quote(&format!("checkrein:{settings_file}"))
+    );
+    let command = text
+        .replace(" --no-fail-fast", "")
+        .replacen("nextest run", &with_option, 1);
+    format!(
+        "printf '%s\\n' {} >{} && {command}",
+        shell_quote(&settings),
+        shell_quote(&settings_file)
+    )
+}
+
+fn asking_go(text: &str) -> String {
+    let words = shlex::split(text).unwrap_or_default();
+    let first_option = words.iter().skip_while(|word| *word != "test").nth(1);
+    if !first_option.is_some_and(|option| option.starts_with("-C")) {
+        return text.replacen("go test", "go test -json", 1);
+    }
+    // go wants `-C` and its folder before any other option.
+    match text.split_once(" -args") {
+        Some((own, passed)) => format!("{own} -json -args{passed}"),
+        None => format!("{text} -json"),
+    }
+}
+
+/// A quiet run names no test, and cargo otherwise stops at the first program that fails.
+fn asking_cargo(text: &str) -> String {
+    let mut words: Vec<_> = text.split(' ').collect();
+    words.retain(|word| !listed("-q --quiet --no-fail-fast", word));
+    let command = words
+        .join(" ")
+        .replacen("cargo test", "cargo test --no-fail-fast", 1);
+    format!("CARGO_TERM_QUIET=false {command}")
 }
 
 #[cfg(test)]

@@ -58,7 +58,8 @@ pub fn read_rspec(report: &str, place: RunPlace) -> Option<Vec<TestResult>> {
     Some(tests)
 }
 
-/// Each test has a line such as `TaxTest#test_rate = 0.01 s = .`. `None` unless the run's own count agrees.
+/// Each test has a line such as `TaxTest#test_rate = 0.01 s = .`. `None` unless the run's own count
+/// agrees.
 pub fn read_minitest(output: &str) -> Option<Vec<TestResult>> {
     let result = |line: &str| {
         let (rest, mark) = line.trim_end().rsplit_once(" s = ")?;
@@ -86,10 +87,6 @@ pub fn read_minitest(output: &str) -> Option<Vec<TestResult>> {
         .lines()
         .filter_map(|line| line.split_once(" runs, ")?.0.parse().ok())
         .collect();
-    (!counts.is_empty()
-        && counts
-            .iter()
-            .fold(0, |sum: usize, count| sum.saturating_add(*count))
-            == tests.len())
-    .then_some(tests)
+    let total = counts.into_iter().reduce(usize::saturating_add)?;
+    (total == tests.len()).then_some(tests)
 }
