@@ -16,7 +16,8 @@ const OFTEN: usize = 5;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Catch {
-    /// Each reminder, each finding at a commit, each masked output and each refusal, question or alarm.
+    /// Each reminder, each finding at a commit, each masked output and each refusal, question or
+    /// alarm.
     pub times: usize,
     /// How many of those were reminders.
     pub reminded: usize,
@@ -96,6 +97,7 @@ pub fn catches(policy: &Policy, log: &[LogEntry]) -> BTreeMap<String, Catch> {
     catches
 }
 
+/// The change to the policy that would make a rule less noisy.
 fn quieter_rule(policy: &Policy, rule: &Rule, at: Where) -> String {
     let table = format!("[rules.{}]", rule.name);
     let place = if rule.span.is_empty() {
@@ -117,7 +119,7 @@ fn quieter_rule(policy: &Policy, rule: &Rule, at: Where) -> String {
     }
 }
 
-/// Where a rule is noisy. No level is lower than a reminder.
+/// Where a rule is noisy. A lower level helps only at commits, since every level gives reminders.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Where {
     InReminders,
@@ -151,7 +153,8 @@ fn why_noisy(
         format!("it was waived {} (git)", count(waivers.len(), "time"))
     } else if *fired >= OFTEN && fired * 2 > *applied {
         format!(
-            "{fired} of the {applied} changes that it applies to were merged without meeting it (git)"
+            "{fired} of the {applied} changes that it applies to were merged without meeting it \
+             (git)"
         )
     } else {
         return None;
@@ -159,8 +162,9 @@ fn why_noisy(
     Some((Where::AtCommits, why))
 }
 
-/// A refusal that keeps coming may be a guard at work. So only two deeds, known to be harmless, get advice: an edit that a
-/// person is asked about, and a test runner or linter that an agent's list lacks.
+/// The change to the policy that would end a repeated refusal. Such a refusal may be a guard at
+/// work, so only two harmless kinds get advice: an edit that a person is asked about, and a test
+/// runner or linter that an agent's list lacks.
 fn quieter_refusal(policy: &Policy, citation: &str, action: &str) -> Option<String> {
     let (table, rest) = citation.strip_prefix('[')?.split_once("] ")?;
     let (_, place) = rest.rsplit_once(" (")?;
@@ -188,14 +192,21 @@ pub fn noise(
         if rule.kind == RuleKind::Secrets {
             continue;
         }
-        found.extend(
-            why_noisy(&rule.name, rules.get(&rule.name), log).map(|(at, why)| Noise {
+        if let Some((at, why)) = why_noisy(&rule.name, rules.get(&rule.name), log) {
+            found.push(Noise {
                 rule: rule.name.clone(),
                 why,
                 quiet_with: quieter_rule(policy, rule, at),
-            }),
-        );
+            });
+        }
     }
+    found.extend(noisy_refusals(policy, log));
+    found
+}
+
+fn noisy_refusals(policy: &Policy, log: &[LogEntry]) -> Vec<Noise> {
+    let mut found = Vec::new();
+    // For each rule and action, how often it was stopped, and how the rule was last cited.
     let mut repeated: BTreeMap<(&str, &str), (usize, &str)> = BTreeMap::new();
     for entry in log.iter().filter(|entry| entry.outcome.holds_a_call_back()) {
         // A rule moves as lines are added, so its latest place is given.

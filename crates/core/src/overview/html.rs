@@ -5,7 +5,7 @@ use checkrein_shell::text::printable;
 use crate::overview::Overview;
 use crate::overview::page::{self, Bar, Section, percent};
 
-/// Fewer weeks than this would be slabs, so they are drawn as rows.
+/// Fewer weeks than this would make very wide columns, so they are drawn as rows.
 const MIN_COLUMNS: usize = 6;
 
 fn escaped(text: &str) -> String {
@@ -34,7 +34,8 @@ fn rows(bars: &[Bar]) -> String {
     let longest = largest(bars);
     let row = |bar: &Bar| {
         format!(
-            "<li><p><span>{}</span><small>{}</small></p><i style=\"width:{}%\"><b style=\"width:{}%\"></b></i></li>\n",
+            "<li><p><span>{}</span><small>{}</small></p>\
+             <i style=\"width:{}%\"><b style=\"width:{}%\"></b></i></li>\n",
             with_code(&bar.label),
             escaped(&bar.figure),
             percent(bar.size, longest),
@@ -71,7 +72,9 @@ fn columns(bars: &[Bar]) -> String {
         .map(|bar| format!("<span>{}</span>", escaped(&bar.label)))
         .collect();
     format!(
-        "<p class=\"axis\"><span>Most in a week: {tallest}</span>{key}</p>\n<div class=\"weeks\">\n{}</div>\n<p class=\"axis\">{days}</p>\n",
+        "<p class=\"axis\"><span>Most in a week: {tallest}</span>{key}</p>\n\
+         <div class=\"weeks\">\n{}</div>\n\
+         <p class=\"axis\">{days}</p>\n",
         bars.iter().map(column).collect::<String>()
     )
 }

@@ -6,8 +6,9 @@ use crate::policy::Policy;
 use crate::text::clipped;
 use crate::ticket::attribution::{self, is_agents_address, is_by_agent, values};
 
-/// A person, or a tool that is no agent, may write these two as well.
-const LOOSE_KEYS: [&str; 2] = ["Made-with", "Generated-by"];
+/// A person, or a tool that is no agent, may write these trailers too. So they count only if they
+/// name a client.
+const GENERAL_KEYS: [&str; 2] = ["Made-with", "Generated-by"];
 
 fn words(text: &str) -> Vec<String> {
     let words = text.split(|c: char| !c.is_alphanumeric());
@@ -28,57 +29,41 @@ fn of_family(clients: Clients, text: &str) -> Option<String> {
     let is_version = |word: &&String| word.len() <= 2 && word.chars().all(|c| c.is_ascii_digit());
     for client in clients {
         for family in client.model_families {
-            if let Some(at) = words
+            let Some(at) = words
                 .iter()
                 .position(|word| word.eq_ignore_ascii_case(family))
-            {
-                let (before, after) = words.split_at(at);
-                let mut version: Vec<_> = after
-                    .iter()
-                    .skip(1)
-                    .take_while(is_version)
-                    .take(2)
-                    .cloned()
-                    .collect();
-                if version.is_empty() {
-                    version.extend(before.iter().filter(is_version).cloned());
-                }
-                return Some(
-                    format!("{} {family} {}", brand(client), version.join("."))
-                        .trim_end()
-                        .into(),
-                );
+            else {
+                continue;
+            };
+            let after = words.iter().skip(at + 1);
+            let mut version: Vec<_> = after.take_while(is_version).take(2).cloned().collect();
+            if version.is_empty() {
+                version.extend(words.iter().take(at).filter(is_version).cloned());
             }
+            let name = format!("{} {family} {}", brand(client), version.join("."));
+            return Some(name.trim_end().into());
         }
     }
     None
 }
 
-/// The model that a trailer's text names. Any other model's id has a digit in it, or follows the client's name and a colon.
+/// The model that a trailer's text names. Outside the known families, a model's id follows the
+/// client's name and a colon, or has a digit in it.
 pub fn model(clients: Clients, text: &str) -> Option<String> {
     let text = text.split('<').next().unwrap_or_default().trim();
-    let after_client = text
-        .split_once(':')
-        .filter(|(client, id)| !client.contains(' ') && !id.starts_with('/') && client != id);
-    let with_digit = || {
-        text.split(' ').find(|word| {
+    if let Some(known) = of_family(clients, text) {
+        return Some(known);
+    }
+    let id = match text.split_once(':') {
+        Some((client, id)) if !client.contains(' ') && !id.starts_with('/') && client != id => id,
+        _ => text.split(' ').find(|word| {
             word.starts_with(char::is_alphabetic)
                 && word.contains(char::is_numeric)
                 && !word.contains("://")
-        })
+        })?,
     };
-    let id = || {
-        Some(
-            after_client
-                .map(|(_, id)| id)
-                .or_else(with_digit)?
-                .split(['@', '[', ','])
-                .next()?
-                .trim()
-                .to_lowercase(),
-        )
-    };
-    of_family(clients, text).or_else(|| Some(clipped(&id()?, 40)))
+    let id = id.split(['@', '[', ',']).next()?;
+    Some(clipped(&id.to_lowercase(), 40))
 }
 
 fn client_named(clients: Clients, text: &str) -> Option<&'static str> {
@@ -101,23 +86,24 @@ pub fn of(policy: &Policy, commit: &Commit) -> Option<String> {
             .nth(1)
             .is_some_and(|address| is_agents_address(policy, address))
     }));
-    let loose = LOOSE_KEYS
+    let general = GENERAL_KEYS
         .iter()
         .flat_map(|key| values(&commit.message, key));
-    texts.extend(loose.filter(|text| client_named(clients, text).is_some()));
+    texts.extend(general.filter(|text| client_named(clients, text).is_some()));
     if texts.is_empty() && !is_by_agent(policy, commit) {
         return None;
     }
-    let in_subjects = || {
-        Some(format!(
-            "agent:{}",
-            attribution::models(commit.subject()).pop()?
-        ))
-    };
-    let named = texts
-        .iter()
-        .find_map(|text| model(clients, text))
-        .or_else(|| model(clients, &in_subjects()?));
+    if let Some(named) = texts.iter().find_map(|text| model(clients, text)) {
+        return Some(named);
+    }
+    if let Some(id) = attribution::models(commit.subject()).pop()
+        && let Some(named) = model(clients, &format!("agent:{id}"))
+    {
+        return Some(named);
+    }
     let client = texts.iter().find_map(|text| client_named(clients, text));
-    Some(named.unwrap_or_else(|| format!("{} (no model given)", client.unwrap_or("Another agent"))))
+    Some(format!(
+        "{} (no model given)",
+        client.unwrap_or("Another agent")
+    ))
 }

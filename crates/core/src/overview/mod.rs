@@ -106,7 +106,8 @@ impl PolicyChange {
     }
 }
 
-/// The day that `since` stands for. It is a day such as `2026-03-01`, or a time before `today` such as `30d` or `6w`.
+/// The day that `since` stands for. It is a day such as `2026-03-01`, or a time before `today` such
+/// as `30d` or `6w`.
 pub fn first_day(since: &str, today: &str) -> Option<String> {
     let ago = |unit: char| since.strip_suffix(unit)?.parse::<u16>().ok().map(i32::from);
     let day: Date = match ago('d').or(ago('w').map(|weeks| weeks * 7)) {
@@ -124,7 +125,9 @@ fn monday_of(day: &str) -> Option<Date> {
 }
 
 impl Overview {
-    /// A commit may have been written before the period and committed in it, or bear a date from a wrong clock.
+    /// The week that a time counts for. A time outside the period counts for its first or last
+    /// week, since a commit may have been written before the period, or bear a date from a wrong
+    /// clock.
     fn week_of(&mut self, time: Timestamp) -> &mut Week {
         let day = time.day().min(self.until.clone()).max(self.since.clone());
         let monday = monday_of(&day).map_or(day, |monday| monday.to_string());
@@ -143,9 +146,9 @@ impl Overview {
                 self.week_of(entry.at).caught += 1;
             }
         }
-        let ends = self.weeks.keys().next().zip(self.weeks.keys().next_back());
-        if let Some((first, last)) =
-            ends.and_then(|(first, last)| monday_of(first).zip(monday_of(last)))
+        // The weeks in which nothing happened are shown too.
+        if let Some(first) = self.weeks.keys().next().and_then(|day| monday_of(day))
+            && let Some(last) = self.weeks.keys().next_back().and_then(|day| monday_of(day))
         {
             for monday in first.series(1.week()).take_while(|monday| *monday < last) {
                 self.weeks.entry(monday.to_string()).or_default();

@@ -77,7 +77,8 @@ fn caught(overview: &Overview) -> Section {
             "{FROM_LOG}, since {}",
             overview.log_since.as_deref().unwrap_or_default()
         ),
-        about: "Retries within a turn count once. A reminder was acted on if the rule was then met, with no waiver.",
+        about: "Retries within a turn count once. A reminder was acted on if the rule was then \
+                met, with no waiver.",
         bars,
         ..Section::default()
     }
@@ -295,7 +296,7 @@ fn policy_changes(overview: &Overview) -> Section {
     )
 }
 
-/// Those that have something in them, with what a team most wants to know first.
+/// The sections that have something in them, with what a team most wants to know first.
 pub fn sections(overview: &Overview) -> Vec<Section> {
     let mut sections = vec![caught(overview), noise(overview)];
     sections.extend(weeks(overview));
@@ -306,7 +307,7 @@ pub fn sections(overview: &Overview) -> Vec<Section> {
     sections
 }
 
-/// Each figure with its label.
+/// The figures at the top of the report, each with its label.
 pub fn headline(overview: &Overview) -> Vec<(String, &'static str)> {
     let total = |part: fn(&Catch) -> usize| overview.caught.values().map(part).sum::<usize>();
     let (caught, reminded) = (total(|it| it.times), total(|it| it.reminded));
