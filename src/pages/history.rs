@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use checkrein_core::change::Outcome;
 use checkrein_core::commit::Commit;
 use checkrein_core::docs::gone::{Gone, GoneTask};
-use checkrein_core::docs::stale::Suspect;
+use checkrein_core::docs::stale::Candidate;
 use checkrein_core::docs::tasks::Runner;
 use checkrein_core::ids::RepoPath;
 use checkrein_core::policy::Policy;
@@ -23,7 +23,7 @@ use crate::sys::error::Result;
 const MAX_COMMITS: &str = "-10000";
 const MAX_TASK_FILES: usize = 3_000;
 
-pub fn stale_already(tree: &WorkTree, policy: &Policy) -> Result<Vec<Suspect>> {
+pub fn stale_already(tree: &WorkTree, policy: &Policy) -> Result<Vec<Candidate>> {
     let git = Git::at(&tree.root);
     let status = git.status()?;
     if status.head.is_none() {
@@ -44,8 +44,8 @@ pub fn stale_already(tree: &WorkTree, policy: &Policy) -> Result<Vec<Suspect>> {
     let mut gone = Gone::in_history(&commits, &project.paths);
     gone.tasks = earlier_tasks(&git, &commits)?;
     let mut found = stale::find(&project, policy, &gone, &[])?;
-    found.sort_by_key(|suspect| {
-        suspect
+    found.sort_by_key(|candidate| {
+        candidate
             .stale
             .places
             .first()

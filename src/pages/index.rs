@@ -1,4 +1,5 @@
-//! Keeps the index of the living pages in the private state. Only pages whose blob has changed are read again.
+//! Keeps the index of the living pages in the private state. Only pages whose blob has changed are
+//! read again.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -41,7 +42,7 @@ pub fn living<'a>(project: &'a ProjectFiles, policy: &Policy) -> Vec<Listed<'a>>
         .collect()
 }
 
-/// The pages that checkrein ships are about checkrein, so they count as empty.
+/// Reads these pages. Those that checkrein ships are about checkrein, so they count as empty.
 pub fn texts<'p>(project: &ProjectFiles, paths: &[&'p str]) -> Result<BTreeMap<&'p str, String>> {
     let mut texts = project.texts(paths)?;
     for text in texts
@@ -63,7 +64,8 @@ fn lacking<'a>(index: &Index, pages: &[Listed<'a>]) -> Vec<&'a str> {
 
 fn rewrite(project: &ProjectFiles, index: &Index, pages: &[Listed]) -> Result<String> {
     let text = index.updated(pages, &texts(project, &lacking(index, pages))?);
-    // In a sandbox or in CI the git directory may be closed to us, and the index is only made again.
+    // In a sandbox or in CI the git directory may be read-only. The index is then built again the
+    // next time.
     drop(files::write_unsynced(&file(project.tree), text.as_bytes()));
     Ok(text)
 }

@@ -13,10 +13,10 @@ use crate::sys::files;
 
 pub struct ProjectFiles<'a> {
     pub tree: &'a WorkTree,
-    /// Sorted.
+    /// The paths of all the files, sorted.
     pub paths: Vec<RepoPath>,
-    /// For each path, what tells its content from any other: its blob's id, or its stamp if git does not have it. A
-    /// symlink or a submodule has none.
+    /// For each path, what tells its content from any other: its blob's id, or its stamp if git
+    /// does not have it. A symlink or a submodule has none.
     versions: Vec<Option<String>>,
     is_on_disk: bool,
 }

@@ -3,7 +3,7 @@
 use checkrein_core::change::Edit;
 use checkrein_core::docs::gone::Gone;
 use checkrein_core::docs::pages;
-use checkrein_core::docs::stale::{self, Page, Suspect, Witness};
+use checkrein_core::docs::stale::{self, Candidate, Page, SearchedFile};
 use checkrein_core::ids::RepoPath;
 use checkrein_core::policy::Policy;
 
@@ -22,9 +22,9 @@ pub fn find(
     policy: &Policy,
     gone: &Gone,
     edits: &[Edit],
-) -> Result<Vec<Suspect>> {
+) -> Result<Vec<Candidate>> {
     let mut paths = index::pages_with(project, policy, &gone.keys())?;
-    let moved = gone.files.values().flatten().map(String::as_str);
+    let moved = gone.files.values().flatten().map(RepoPath::as_str);
     paths.extend(moved.filter(|path| !edits.is_empty() && pages::is_living(policy, path)));
     let texts = index::texts(project, &paths)?;
     let before = |path: &str| {
@@ -48,22 +48,22 @@ pub fn find(
         .collect();
     let names = std::cell::LazyCell::new(|| Git::at(&project.tree.root).repository_names());
     let is_our_name = |name: &str| names.iter().any(|own| own.eq_ignore_ascii_case(name));
-    let mut suspects = stale::suspects(gone, &project.paths, &pages, &is_our_name);
-    drop_those_with_alibi(project, policy, &mut suspects)?;
-    drop_ignored(project, &mut suspects)?;
-    Ok(stale::merged(suspects))
+    let mut candidates = stale::candidates(gone, &project.paths, &pages, &is_our_name);
+    drop_disproved(project, policy, &mut candidates)?;
+    drop_ignored(project, &mut candidates)?;
+    Ok(stale::merged(candidates))
 }
 
-/// Drops the suspects whose name the code still has somewhere, which is their *alibi*. Such a name
-/// is mostly found near where it was removed, so the search starts there and can end early.
-fn drop_those_with_alibi(
+/// Drops the candidates whose name the code still has somewhere. Such a name is mostly found near
+/// where it was removed, so the search starts there and can end early.
+fn drop_disproved(
     project: &ProjectFiles,
     policy: &Policy,
-    suspects: &mut Vec<Suspect>,
+    candidates: &mut Vec<Candidate>,
 ) -> Result<()> {
-    let Some(start) = suspects
+    let Some(start) = candidates
         .first()
-        .and_then(|suspect| suspect.triggers.first())
+        .and_then(|candidate| candidate.triggers.first())
         .cloned()
     else {
         return Ok(());
@@ -77,40 +77,41 @@ fn drop_those_with_alibi(
     });
     let mut size = FIRST_BATCH;
     while !unread.is_empty()
-        && suspects
+        && candidates
             .iter()
-            .any(|suspect| suspect.alibi != stale::Alibi::None)
+            .any(|candidate| candidate.disproof != stale::Disproof::None)
     {
         let mut batch = Vec::new();
         while batch.len() < size
             && let Some(path) = unread.pop()
         {
-            if stale::may_give_alibi(policy, suspects, path) {
+            if stale::may_disprove(policy, candidates, path) {
                 batch.push(path);
             }
         }
         for (path, text) in project.texts(&batch)? {
-            let file = Witness::new(policy, path, &text);
-            suspects.retain(|suspect| !suspect.alibi.is_given_by(&file));
+            let file = SearchedFile::new(policy, path, &text);
+            candidates.retain(|candidate| !candidate.disproof.is_in(&file));
         }
         size = (size * 4).min(LARGEST_BATCH);
     }
     Ok(())
 }
 
-/// A file that git now ignores has not gone. It is made by a build, or by each reader.
-fn drop_ignored(project: &ProjectFiles, suspects: &mut Vec<Suspect>) -> Result<()> {
-    let of_paths = suspects
+/// Drops the candidates for files that git now ignores. Such a file has not gone, since a build or
+/// each reader makes it.
+fn drop_ignored(project: &ProjectFiles, candidates: &mut Vec<Candidate>) -> Result<()> {
+    let of_paths = candidates
         .iter()
-        .filter(|suspect| suspect.stale.noun == stale::PATH);
+        .filter(|candidate| candidate.stale.noun == stale::PATH);
     let paths: Vec<_> = of_paths
-        .filter_map(|suspect| suspect.triggers.first())
+        .filter_map(|candidate| candidate.triggers.first())
         .map(RepoPath::as_str)
         .collect();
     if !paths.is_empty() {
         let ignored = Git::at(&project.tree.root).ignored_among(&paths)?;
-        suspects.retain(|suspect| {
-            suspect
+        candidates.retain(|candidate| {
+            candidate
                 .triggers
                 .first()
                 .is_none_or(|path| !ignored.contains(path))

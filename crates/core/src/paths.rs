@@ -90,6 +90,15 @@ pub fn is_test(policy: &Policy, part: &str) -> bool {
         || part.ends_with("Test.kt")
 }
 
+/// Whether `test`, `tests` or `spec` comes just before a file's extension, as in `run-tests.sh`.
+///
+/// This is a looser guess than [`is_test`], and holds in any language. It is for callers that lose
+/// little by passing over a file that is no test.
+pub fn is_named_like_test(path: &str) -> bool {
+    let last_word = path.rsplit(['.', '-', '_', '/']).nth(1);
+    last_word.is_some_and(|word| listed("test tests spec", word))
+}
+
 pub fn is_snapshot(path: &str) -> bool {
     listed("snap ambr golden", extension(path))
         || is_in(path, "__snapshots__")

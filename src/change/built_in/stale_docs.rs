@@ -52,6 +52,6 @@ pub fn unmet<'p>(
     )?;
     Ok(found
         .into_iter()
-        .map(|suspect| suspect.breaking(rule))
+        .map(|candidate| candidate.breaking(rule))
         .collect())
 }

@@ -1,7 +1,7 @@
 //! The names that code defines and uses, in any language.
 //!
-//! Languages agree closely on what a definition looks like: a keyword before the name, a `:` or `=` after it, or a string
-//! that holds nothing else. That is all that is read here.
+//! Languages agree closely on what a definition looks like: a keyword before the name, a `:` or `=`
+//! after it, or a string that holds nothing else. That is all that is read here.
 
 use checkrein_shell::text::{base_name, listed};
 
@@ -15,20 +15,25 @@ use crate::text::extension;
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 
 /// The endings of the languages whose comments start with `//`, with `#`, and with `--`.
-const WITH_SLASHES: &str = "js jsx mjs cjs ts tsx mts cts vue svelte astro rs go java kt kts scala groovy gradle c h cc \
-                            cpp hpp cs fs swift dart php zig proto prisma json jsonc json5 m mm css scss less";
-const WITH_HASH: &str = "py pyi rb rake ex exs pl pm r jl nim cr sh bash zsh fish ps1 yml yaml toml ini cfg conf tf hcl \
-                         nix graphql mk cmake properties env example sample vim erl clj el ml";
+const WITH_SLASHES: &str = "js jsx mjs cjs ts tsx mts cts vue svelte astro rs go java kt kts scala \
+                            groovy gradle c h cc cpp hpp cs fs swift dart php zig proto prisma \
+                            json jsonc json5 m mm css scss less";
+const WITH_HASH: &str = "py pyi rb rake ex exs pl pm r jl nim cr sh bash zsh fish ps1 yml yaml \
+                         toml ini cfg conf tf hcl nix graphql mk cmake properties env example \
+                         sample vim erl clj el ml";
 const WITH_DASHES: &str = "lua hs sql elm";
 
 /// Folders that are not part of the product. Their code only repeats the product's names, or has
 /// names of its own.
-const SIDE_FOLDERS: &str = "example examples sample samples demo demos playground bench benches benchmarks completions \
-                            dist .ai";
-const DECLARING_WORDS: &str = "fn def defp defmacro defmodule class function func fun sub const let var val static type \
-                               typedef struct enum union interface trait protocol module mod namespace record object \
-                               macro_rules define message variable";
+const SIDE_FOLDERS: &str = "example examples sample samples demo demos playground bench benches \
+                            benchmarks completions dist .ai";
+const DECLARING_WORDS: &str = "fn def defp defmacro defmodule class function func fun sub const \
+                               let var val static type typedef struct enum union interface trait \
+                               protocol module mod namespace record object macro_rules define \
+                               message variable";
 
+/// How a line defines a name. The later the variant, the surer it is that the name is the project's
+/// own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     /// A keyword argument, which is more often another function's name for it.
@@ -54,7 +59,8 @@ pub struct Definition<'a> {
 
 fn comment_mark(path: &str) -> Option<&'static str> {
     let ending = extension(path).to_ascii_lowercase();
-    let is_script = ending.is_empty() && !base_name(path).chars().all(|c| !c.is_ascii_lowercase());
+    // A name in capitals alone, such as LICENSE, is no script.
+    let is_script = ending.is_empty() && base_name(path).contains(|c: char| c.is_ascii_lowercase());
     if listed(WITH_SLASHES, &ending) {
         Some("//")
     } else if listed(WITH_HASH, &ending) || is_script {
@@ -70,21 +76,16 @@ fn comment_mark(path: &str) -> Option<&'static str> {
 pub fn is_aside(path: &str) -> bool {
     // Many Java projects live in a package such as `com.example`.
     let above_packages = path.split("src/main/").next().unwrap_or(path);
-    pages::is_foreign(path)
-        || above_packages
-            .rsplit('/')
-            .skip(1)
-            .any(|folder| listed(SIDE_FOLDERS, folder))
+    pages::is_foreign(path) || paths::is_in(above_packages, SIDE_FOLDERS)
 }
 
 /// Whether a file is a template that the product copies into its users' projects.
 pub fn is_template(path: &str) -> bool {
-    path.rsplit('/')
-        .skip(1)
-        .any(|folder| listed("scaffold scaffolds template templates starters", folder))
+    paths::is_in(path, "scaffold scaffolds template templates starters")
 }
 
-/// Whether a file holds the settings of other tools, such as CI or a packager. Its keys and flags are those tools' names.
+/// Whether a file holds the settings of other tools, such as CI or a packager. Its keys and flags
+/// are those tools' names.
 pub fn configures_tools(path: &str) -> bool {
     let top = path.split('/').next().unwrap_or_default();
     let is_at_root = top == path && listed("json toml yml yaml cfg ini", extension(path));
@@ -105,15 +106,15 @@ pub fn configures_tools(path: &str) -> bool {
         || (is_at_root && !is_own_settings)
 }
 
-/// Whether a file is the product's own code or settings. A test may go on using a name that the product has dropped.
+/// Whether a file is the product's own code or settings. A test may go on using a name that the
+/// product has dropped.
 pub fn is_source(policy: &Policy, path: &str) -> bool {
     comment_mark(path).is_some()
         && !is_aside(path)
         && !paths::is_test(policy, path)
         && !paths::is_generated(path)
         && !path.contains(".min.")
-        && !["test", "tests", "spec"]
-            .contains(&path.rsplit(['.', '-', '_', '/']).nth(1).unwrap_or_default())
+        && !paths::is_named_like_test(path)
         && !paths::is_changelog(policy, path)
         && !pages::is_page(policy, path)
         && !policy.is_secret(path)
@@ -212,7 +213,8 @@ fn is_declared(word: &Word) -> bool {
         || is_member
 }
 
-/// A method in a JavaScript class or object, or a function in a shell script, has no keyword.
+/// Whether a word names a function that has no keyword: a method in JavaScript, or a function in a
+/// shell script.
 fn opens_body(word: &Word) -> bool {
     let is_first = word
         .before
@@ -240,7 +242,8 @@ fn is_key(word: &Word) -> bool {
     is_set && (is_first || is_own_field)
 }
 
-/// A flag is defined by a string that starts with it, or by an arm of a shell's `case`. Elsewhere it is only passed on.
+/// A flag is defined by a string that starts with it, or by an arm of a shell's `case`. Elsewhere
+/// it is only passed on.
 fn defines_flag(word: &Word) -> bool {
     let quoted = word.before.rsplit(['"', '\'']).next().unwrap_or_default();
     let is_in_string = quoted.len() < word.before.len() && quoted.starts_with('-');

@@ -1,4 +1,5 @@
-//! What a change takes away: names, tasks and files, each with what took its place where the diff shows that.
+//! What a change takes away: names, tasks and files, each with what took its place where the diff
+//! shows that.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -6,7 +7,7 @@ use checkrein_shell::text::base_name;
 
 use crate::change::Edit;
 use crate::commit::Commit;
-use crate::docs::code::{self, Kind};
+use crate::docs::code::{self, Definition, Kind};
 use crate::docs::mentions::{Form, key};
 use crate::docs::pages;
 use crate::docs::tasks::Runner;
@@ -27,7 +28,8 @@ pub struct GoneName {
     pub is_among_flags: bool,
     /// The word is still in the changed code, though no longer as a flag.
     pub is_only_flag_gone: bool,
-    /// The change has a field of nearly the same name, from which a library would make the same flag.
+    /// The change has a field of nearly the same name, from which a library would make the same
+    /// flag.
     pub is_flag_kept: bool,
 }
 
@@ -52,7 +54,7 @@ pub struct Gone {
     pub names: BTreeMap<String, GoneName>,
     pub tasks: BTreeMap<(Runner, String), GoneTask>,
     /// Each file, with where it was moved to.
-    pub files: BTreeMap<RepoPath, Option<String>>,
+    pub files: BTreeMap<RepoPath, Option<RepoPath>>,
 }
 
 /// One source file without its comments, before and after.
@@ -73,15 +75,16 @@ pub fn reads(policy: &Policy, path: &str) -> bool {
 }
 
 impl Gone {
-    /// The files that these commits, newest first, deleted. A move counts only if the content or the name was kept.
+    /// The files that these commits, newest first, deleted. A move counts only if the content or
+    /// the name was kept.
     pub fn in_history(commits: &[Commit], files_now: &[RepoPath]) -> Self {
-        let mut files: BTreeMap<RepoPath, Option<String>> = BTreeMap::new();
+        let mut files: BTreeMap<RepoPath, Option<RepoPath>> = BTreeMap::new();
         for commit in commits {
             for (old, new) in commit.deletions() {
                 // A later commit may have moved the file again.
                 let now = new.and_then(|new| {
                     match files_now.binary_search_by(|file| file.as_str().cmp(new)) {
-                        Ok(_) => Some(new.to_owned()),
+                        Ok(_) => Some(RepoPath::new(new)),
                         Err(_) => files.get(new)?.clone(),
                     }
                 });
@@ -153,6 +156,8 @@ impl Gone {
         keys
     }
 
+    /// Adds the names that a file's removed lines defined. The keys that its added lines bring go
+    /// into `new_keys`.
     fn add_names(&mut self, source: &Code, new_keys: &mut HashSet<String>) {
         let [old, new] = [&source.before, &source.after].map(|text| Vec::from_iter(text.lines()));
         let old_words: HashSet<_> = words(&source.before).map(|word| word.text).collect();
@@ -172,25 +177,7 @@ impl Gone {
                     });
                 }
                 for found in defined {
-                    let entry = self.names.entry(found.name.to_owned()).or_insert(GoneName {
-                        kind: found.kind,
-                        now: None,
-                        files: BTreeSet::new(),
-                        is_among_flags: false,
-                        is_only_flag_gone: false,
-                        is_flag_kept: false,
-                    });
-                    let kinds = [entry.kind, found.kind];
-                    entry.kind = entry.kind.max(found.kind);
-                    // One name may be both a flag and a setting.
-                    if code::is_distinctive(found.name) && kinds.contains(&Kind::Flag) {
-                        entry.is_among_flags = true;
-                        entry.kind = kinds.into_iter().min().unwrap_or(found.kind);
-                    }
-                    entry.is_among_flags |= ["flag", "Flag", "long", "option", "Option("]
-                        .iter()
-                        .any(|sign| line.contains(sign));
-                    entry.files.insert(RepoPath::new(source.path));
+                    let entry = self.add_name(found, source.path, line);
                     if entry.now.is_none() {
                         let now = successor(found.name, line, place, added);
                         entry.now = now
@@ -200,6 +187,30 @@ impl Gone {
                 }
             }
         }
+    }
+
+    /// Notes that a removed line of a file defined a name.
+    fn add_name(&mut self, found: Definition, path: &str, line: &str) -> &mut GoneName {
+        let entry = self.names.entry(found.name.to_owned()).or_insert(GoneName {
+            kind: found.kind,
+            now: None,
+            files: BTreeSet::new(),
+            is_among_flags: false,
+            is_only_flag_gone: false,
+            is_flag_kept: false,
+        });
+        // One name may be both a flag and a setting. It then keeps the kind of the setting.
+        if code::is_distinctive(found.name) && [entry.kind, found.kind].contains(&Kind::Flag) {
+            entry.is_among_flags = true;
+            entry.kind = entry.kind.min(found.kind);
+        } else {
+            entry.kind = entry.kind.max(found.kind);
+        }
+        entry.is_among_flags |= ["flag", "Flag", "long", "option", "Option("]
+            .iter()
+            .any(|sign| line.contains(sign));
+        entry.files.insert(RepoPath::new(path));
+        entry
     }
 
     /// Drops the names that the changed files still have. That is true of most names on removed
@@ -281,8 +292,9 @@ fn successor<'a>(name: &str, line: &str, place: usize, added: &[&'a str]) -> Opt
     found.all(|other| other == first).then_some(first)
 }
 
-/// Each deleted file, with the added one that holds at least half of its lines, or else has its name.
-fn moves(edits: &[Edit]) -> BTreeMap<RepoPath, Option<String>> {
+/// Each deleted file, with the added one that holds at least half of its lines, or else has its
+/// name.
+fn moves(edits: &[Edit]) -> BTreeMap<RepoPath, Option<RepoPath>> {
     /// A line that more added files than this share does not show which of them a file moved to.
     const MAX_HOLDERS: usize = 50;
     fn lines(text: &str) -> HashSet<&str> {
@@ -324,8 +336,8 @@ fn moves(edits: &[Edit]) -> BTreeMap<RepoPath, Option<String>> {
             .into_iter()
             .max_by_key(|(path, count)| (*count, base_name(path) == name));
         match (best, by_name.get(name).map(Vec::as_slice)) {
-            (Some((path, count)), _) if count * 2 >= own_lines.len() => Some(path.to_owned()),
-            (_, Some([only])) => Some((*only).to_owned()),
+            (Some((path, count)), _) if count * 2 >= own_lines.len() => Some(RepoPath::new(path)),
+            (_, Some([only])) => Some(RepoPath::new(*only)),
             _ => None,
         }
     };

@@ -111,6 +111,7 @@ fn parents(lines: &[&str]) -> Vec<Option<usize>> {
     parents
 }
 
+/// Adds what the changed lines of one version define and use, and the declarations around them.
 fn add_side(touched: &mut Touched, text: &str, changed: impl Iterator<Item = Range<usize>>) {
     let lines: Vec<_> = text.lines().collect();
     let parents = parents(&lines);
@@ -232,7 +233,8 @@ impl Given {
 pub fn sentence(hints: &[Hint]) -> String {
     let places: Vec<_> = hints.iter().map(Hint::place).collect();
     format!(
-        "checkrein: these docs mention what you just edited: {}. Update any that it has made untrue.",
+        "checkrein: these docs mention what you just edited: {}. Update any that it has made \
+         untrue.",
         places.join(", ")
     )
 }

@@ -1,7 +1,7 @@
 //! Which pages mention what, so that a hook can find out without reading the pages.
 //!
-//! The index is text. It lists the pages, then a blank line, and then one sorted line for each key in each page. So it is
-//! searched where it lies, with no parsing.
+//! The index is text. It lists the pages, then a blank line, and then one sorted line for each key
+//! in each page. So it is searched where it lies, with no parsing.
 
 use std::collections::BTreeMap;
 
@@ -115,7 +115,8 @@ impl<'a> Index<'a> {
             .collect()
     }
 
-    /// The text of an index of `pages`, which are sorted. `texts` holds those that this index does not have.
+    /// The text of an index of `pages`, which are sorted. `texts` holds those that this index does
+    /// not have.
     pub fn updated(&self, pages: &[Listed], texts: &BTreeMap<&str, String>) -> String {
         let mut text = HEADER.to_owned();
         let mut entries = Vec::new();

@@ -1,6 +1,7 @@
 //! What each part of a page is: code, a heading, a link, or plain prose.
 //!
-//! Markdown has a parser. For reStructuredText and AsciiDoc it is enough to read lines, since only these parts matter.
+//! Markdown has a parser. For reStructuredText and AsciiDoc it is enough to read lines, since only
+//! these parts matter.
 
 use std::ops::Range;
 
@@ -42,8 +43,27 @@ pub struct Markup {
     pub skipped: Vec<Range<usize>>,
 }
 
+/// What the indented lines below a line of reStructuredText are.
+#[derive(Clone, Copy)]
+enum Body {
+    Code,
+    Skipped,
+    /// A table of contents, with one link on each line.
+    Contents,
+}
+
 /// Sphinx's directives for what changed in a version.
 const VERSION_NOTES: &str = "versionchanged versionadded versionremoved deprecated";
+
+impl Body {
+    fn of_directive(name: &str) -> Option<Self> {
+        match name {
+            "toctree" => Some(Self::Contents),
+            "code" | "code-block" | "sourcecode" | "doctest" | "testcode" => Some(Self::Code),
+            _ => listed(VERSION_NOTES, name).then_some(Self::Skipped),
+        }
+    }
+}
 
 impl Markup {
     pub fn of(path: &str, page: &str) -> Self {
@@ -133,12 +153,6 @@ impl Markup {
     }
 
     fn read_restructured(&mut self, page: &str) {
-        #[derive(Clone, Copy)]
-        enum Body {
-            Code,
-            Skipped,
-            Contents,
-        }
         // The kind of the indented lines that follow, and the indent of the line that opened them.
         let mut open: Option<(Body, usize)> = None;
         let mut underlines = Vec::new();
@@ -149,50 +163,35 @@ impl Markup {
             if text.is_empty() {
                 continue;
             }
-            match open {
-                Some((body, outer)) if indent(line) > outer => {
-                    match body {
-                        Body::Code => self.code.push((range, Setting::Block)),
-                        Body::Skipped => self.skipped.push(range),
-                        Body::Contents if text.starts_with(':') => {}
-                        Body::Contents => {
-                            let target = text.rsplit('<').next().unwrap_or(text);
-                            self.add_link(line, range.start, target.trim_end_matches('>'));
-                        }
-                    }
-                    continue;
-                }
-                _ => open = None,
+            if let Some((body, outer)) = open
+                && indent(line) > outer
+            {
+                self.add_body_line(body, line, range);
+                continue;
             }
+            open = None;
             if let Some((name, argument)) = directive(text) {
-                let body = match name {
-                    "toctree" => Some(Body::Contents),
-                    _ if listed("code code-block sourcecode doctest testcode", name) => {
-                        Some(Body::Code)
-                    }
-                    _ if listed(VERSION_NOTES, name) => Some(Body::Skipped),
-                    _ => None,
-                };
-                open = body.map(|body| (body, indent(line)));
+                open = Body::of_directive(name).map(|body| (body, indent(line)));
                 if listed("include literalinclude image figure", name) {
                     self.add_link(line, range.start, argument);
                 } else if listed(VERSION_NOTES, name) {
                     self.skipped.push(range);
                 }
             } else if let Some(mark) = underline(text) {
+                // A heading's level is the order in which its kind of underline first appears.
                 if !underlines.contains(&mark) {
                     underlines.push(mark);
                 }
-                let is_titled = page
+                let level = 1 + underlines
+                    .iter()
+                    .take_while(|known| **known != mark)
+                    .count();
+                if page
                     .get(above.clone())
-                    .is_some_and(|title| !title.trim().is_empty());
-                if is_titled {
+                    .is_some_and(|title| !title.trim().is_empty())
+                {
                     self.headings.push(Heading {
-                        level: underlines
-                            .iter()
-                            .take_while(|known| **known != mark)
-                            .count()
-                            + 1,
+                        level,
                         title: above,
                     });
                 }
@@ -203,6 +202,19 @@ impl Markup {
                 if text.ends_with("::") {
                     open = Some((Body::Code, indent(line)));
                 }
+            }
+        }
+    }
+
+    fn add_body_line(&mut self, body: Body, line: &str, range: Range<usize>) {
+        let text = line.trim();
+        match body {
+            Body::Code => self.code.push((range, Setting::Block)),
+            Body::Skipped => self.skipped.push(range),
+            Body::Contents if text.starts_with(':') => {}
+            Body::Contents => {
+                let target = text.rsplit('<').next().unwrap_or(text);
+                self.add_link(line, range.start, target.trim_end_matches('>'));
             }
         }
     }

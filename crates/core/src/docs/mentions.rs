@@ -8,8 +8,12 @@ pub use crate::docs::markup::Setting;
 use crate::docs::markup::{Markup, directive, lines};
 use crate::docs::pages::Format;
 use crate::docs::tasks::{self, Runner};
-use crate::docs::words::{Word, folded, is_compound, may_be_name, words};
+use crate::docs::words::{Word, folded, is_compound, is_upper_snake_case, may_be_name, words};
 use crate::text::{extension, percent_decoded};
+
+/// Sphinx's directives that describe one name of the code.
+const REFERENCE_DIRECTIVES: &str =
+    "class function method attribute data exception module decorator property option envvar";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Form {
@@ -38,7 +42,8 @@ pub struct Mention {
     pub range: Range<usize>,
 }
 
-/// A *key* is what the index lists a mention under. Spellings that may mean the same thing share one.
+/// A *key* is what the index lists a mention under. Spellings that may mean the same thing share
+/// one.
 pub fn key(form: Form, text: &str) -> String {
     match form {
         Form::Name => text.to_owned(),
@@ -79,15 +84,8 @@ fn settings(page: &str, markup: &Markup) -> Vec<Option<Setting>> {
     // Sphinx and mkdocstrings put a name's reference where these lines stand.
     for (range, line) in lines(page) {
         let is_reference = |(name, _): (&str, &str)| {
-            let kind = name
-                .rsplit(':')
-                .next()
-                .unwrap_or(name)
-                .trim_start_matches("auto");
-            listed(
-                "class function method attribute data exception module decorator property option envvar",
-                kind,
-            )
+            let kind = name.rsplit(':').next().unwrap_or(name);
+            listed(REFERENCE_DIRECTIVES, kind.trim_start_matches("auto"))
         };
         if let Some((_, name)) = line.split_once("::")
             && (directive(line).is_some_and(is_reference) || line.starts_with("::: "))
@@ -115,7 +113,8 @@ fn is_in_backticks(word: &Word) -> bool {
     word.before.contains('`') && word.after.contains('`') && !word.before.ends_with(' ')
 }
 
-/// Whether a word is used as a name. A plain word needs some sign of that, since code holds prose too.
+/// Whether a word is used as a name. A plain word needs some sign of that, since code holds prose
+/// too.
 fn is_used_as_name(word: &Word, setting: Setting) -> bool {
     let is_in_path = word.before.ends_with('/') || word.after.starts_with('/');
     // A placeholder stands for the reader's own name.
@@ -126,12 +125,12 @@ fn is_used_as_name(word: &Word, setting: Setting) -> bool {
         return false;
     }
     if is_in_path {
-        return super::words::is_upper_snake_case(word.text);
+        return is_upper_snake_case(word.text);
     }
     match setting {
         Setting::Prose => {
             is_compound(word.text) && !word.text.starts_with(char::is_uppercase)
-                || super::words::is_upper_snake_case(word.text)
+                || is_upper_snake_case(word.text)
         }
         Setting::Heading => true,
         _ if is_compound(word.text) => true,
@@ -148,7 +147,8 @@ fn is_assigned(word: &Word) -> bool {
         .starts_with([':', '='])
 }
 
-/// The path in `https://github.com/owner/name/blob/main/PATH`, and in the like addresses of other hosts.
+/// The path in `https://github.com/owner/name/blob/main/PATH`, and in the like addresses of other
+/// hosts.
 fn path_in_address(address: &str) -> Option<&str> {
     let names: Vec<_> = address.split_once("://")?.1.splitn(4, '/').collect();
     let [host, _owner, _repository, rest] = names.as_slice() else {
@@ -199,7 +199,8 @@ fn offset_in(whole: &str, part: &str) -> usize {
     (part.as_ptr() as usize).saturating_sub(whole.as_ptr() as usize)
 }
 
-/// Lists a page's mentions, by line. It leaves out comments, and sections that tell of earlier versions.
+/// Lists a page's mentions, by line. It leaves out comments, and sections that tell of earlier
+/// versions.
 pub fn mentions(path: &str, page: &str) -> Vec<Mention> {
     let mut markup = Markup::of(path, page);
     markup.links.sort_by_key(|link| link.start);
@@ -211,93 +212,120 @@ pub fn mentions(path: &str, page: &str) -> Vec<Mention> {
         .filter(|(_, setting)| *setting == Setting::Span)
         .peekable();
     let mut found = Vec::new();
-    for (index, (whole, line)) in lines(page).enumerate() {
-        let setting_at = |at: usize| settings.get(whole.start + at).copied().flatten();
-        let mut add = |form: Form, text: String, at: usize, length: usize| {
-            if let Some(setting) = setting_at(at) {
-                let range = at..at + length;
-                found.push(Mention {
-                    form,
-                    text,
-                    setting,
-                    line: index + 1,
-                    range,
-                });
-            }
+    for (index, (whole, text)) in lines(page).enumerate() {
+        let mut line = Line {
+            text,
+            number: index + 1,
+            settings: settings.get(whole.clone()).unwrap_or_default(),
+            addresses: vec![false; text.len()],
+            found: &mut found,
         };
-        // Marks the bytes inside links and web addresses, whose words are not names from the code.
-        let mut addresses = vec![false; line.len()];
         while let Some(link) = links.next_if(|link| link.start < whole.end) {
-            let at = link.start.saturating_sub(whole.start);
-            addresses
-                .get_mut(at..at + link.len())
-                .unwrap_or_default()
-                .fill(true);
-            if let Some((form, path)) =
-                as_path(page.get(link.clone()).unwrap_or_default(), Form::Link)
-            {
-                add(form, path, at, link.len());
-            }
+            let target = page.get(link.clone()).unwrap_or_default();
+            line.add_link(link.start.saturating_sub(whole.start), target);
         }
-        for (at, run) in path_like(line) {
-            if addresses.get(at) == Some(&true) {
+        line.add_paths();
+        line.add_names();
+        if line.setting_at(text.trim_end().len().saturating_sub(1)) == Some(Setting::Block) {
+            line.add_tasks(text);
+        }
+        while let Some((span, _)) = spans.next_if(|(span, _)| span.start < whole.end) {
+            let within_line = span.start.max(whole.start)..span.end.min(whole.end);
+            line.add_tasks(page.get(within_line).unwrap_or_default());
+        }
+    }
+    found
+}
+
+/// One line of a page, while its mentions are collected. Offsets count from the line's start.
+struct Line<'a> {
+    text: &'a str,
+    number: usize,
+    settings: &'a [Option<Setting>],
+    /// Marks the bytes inside links and web addresses, whose words are not names from the code.
+    addresses: Vec<bool>,
+    found: &'a mut Vec<Mention>,
+}
+
+impl Line<'_> {
+    fn setting_at(&self, at: usize) -> Option<Setting> {
+        self.settings.get(at).copied().flatten()
+    }
+
+    fn is_in_address(&self, at: usize) -> bool {
+        self.addresses.get(at) == Some(&true)
+    }
+
+    fn mark_address(&mut self, range: Range<usize>) {
+        self.addresses.get_mut(range).unwrap_or_default().fill(true);
+    }
+
+    fn add(&mut self, form: Form, text: String, range: Range<usize>) {
+        if let Some(setting) = self.setting_at(range.start) {
+            self.found.push(Mention {
+                form,
+                text,
+                setting,
+                line: self.number,
+                range,
+            });
+        }
+    }
+
+    fn add_link(&mut self, at: usize, target: &str) {
+        let range = at..at + target.len();
+        self.mark_address(range.clone());
+        if let Some((form, path)) = as_path(target, Form::Link) {
+            self.add(form, path, range);
+        }
+    }
+
+    fn add_paths(&mut self) {
+        for (at, run) in path_like(self.text) {
+            if self.is_in_address(at) {
                 continue;
             }
+            let range = at..at + run.len();
             if run.contains("://") {
-                addresses
-                    .get_mut(at..at + run.len())
-                    .unwrap_or_default()
-                    .fill(true);
+                self.mark_address(range.clone());
             }
-            let before = line.get(..at).unwrap_or_default().trim_end();
+            let before = self.text.get(..at).unwrap_or_default().trim_end();
             let is_module = !run.contains('/')
                 && ["from", "import", "-m", "module::"]
                     .iter()
                     .any(|sign| before.ends_with(sign));
-            if is_module && setting_at(at) > Some(Setting::Prose) {
-                add(
-                    Form::Module,
-                    format!("{}.py", run.replace('.', "/")),
-                    at,
-                    run.len(),
-                );
+            if is_module && self.setting_at(at) > Some(Setting::Prose) {
+                self.add(Form::Module, format!("{}.py", run.replace('.', "/")), range);
             } else if let Some((form, path)) = as_path(run, Form::Path) {
-                add(form, path, at, run.len());
+                self.add(form, path, range);
             }
         }
-        for word in words(line).filter(|word| may_be_name(word.text)) {
-            let at = word.range().start;
-            if addresses.get(at) == Some(&true) {
+    }
+
+    fn add_names(&mut self) {
+        for word in words(self.text).filter(|word| may_be_name(word.text)) {
+            let Range { start, end } = word.range();
+            if self.is_in_address(start) {
                 continue;
             }
             if word.is_flag() {
-                add(
-                    Form::Flag,
-                    word.text.to_owned(),
-                    at - 2,
-                    word.text.len() + 2,
-                );
-            } else if setting_at(at).is_some_and(|setting| is_used_as_name(&word, setting)) {
-                add(Form::Name, word.text.to_owned(), at, word.text.len());
+                self.add(Form::Flag, word.text.to_owned(), start - "--".len()..end);
+            } else if self
+                .setting_at(start)
+                .is_some_and(|setting| is_used_as_name(&word, setting))
+            {
+                self.add(Form::Name, word.text.to_owned(), start..end);
             }
         }
-        let mut commands = Vec::new();
-        if setting_at(line.trim_end().len().saturating_sub(1)) == Some(Setting::Block) {
-            commands.push(line);
-        }
-        while let Some((span, _)) = spans.next_if(|(span, _)| span.start < whole.end) {
-            commands.extend(page.get(span.start.max(whole.start)..span.end.min(whole.end)));
-        }
-        for (runner, task) in commands.into_iter().flat_map(tasks::run_by) {
-            add(
-                Form::Task(runner),
-                task.to_owned(),
-                offset_in(line, task),
-                task.len(),
-            );
+    }
+
+    /// `code` is a part of this line.
+    fn add_tasks(&mut self, code: &str) {
+        for (runner, task) in tasks::run_by(code) {
+            let at = offset_in(self.text, task);
+            self.add(Form::Task(runner), task.to_owned(), at..at + task.len());
         }
     }
-    found
 }
 
 #[cfg(test)]

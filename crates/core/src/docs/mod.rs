@@ -1,8 +1,8 @@
 //! How a project's pages and its code refer to each other.
 //!
-//! A page *mentions* names, flags, paths and tasks, and code *defines* them. A mention is stale once its definition has
-//! gone, and a page describes an edit if it mentions what the edit touched. Both are found from the text alone, so they
-//! need no rule and no parser for each language.
+//! A page *mentions* names, flags, paths and tasks, and code *defines* them. A mention is stale
+//! once its definition has gone, and a page describes an edit if it mentions what the edit touched.
+//! Both are found from the text alone, so they need no rule and no parser for each language.
 
 pub mod changelog;
 pub mod code;

@@ -17,11 +17,12 @@ use crate::text::extension;
 pub const DOCS_SET: &str = "@docs";
 
 /// Folders that hold other people's files, or the inputs of tests.
-const FOREIGN_FOLDERS: &str = "vendor vendored third_party third-party node_modules site-packages testdata fixtures \
-                               __fixtures__ __snapshots__ .checkrein";
-const PAST_FOLDERS: &str = "changelog changelogs changes releases releasenotes news newsletter newsletters blog posts \
-                            archive archived archives history rfc rfcs proposals plans designs designdocs analysis \
-                            analyses research experiments postmortems retrospectives meetings versioneddocs \
+const FOREIGN_FOLDERS: &str = "vendor vendored third_party third-party node_modules site-packages \
+                               testdata fixtures __fixtures__ __snapshots__ .checkrein";
+const PAST_FOLDERS: &str = "changelog changelogs changes releases releasenotes news newsletter \
+                            newsletters blog posts archive archived archives history rfc rfcs \
+                            proposals plans designs designdocs analysis analyses research \
+                            experiments postmortems retrospectives meetings versioneddocs \
                             migration upgrade upgrades upgrading";
 const PAST_TITLES: [&str; 11] = [
     "changelog",
@@ -61,12 +62,9 @@ fn is_rules_file(path: &str) -> bool {
     path.starts_with('.') && path.ends_with("rules") && !path.contains('/')
 }
 
-fn folders(path: &str) -> impl Iterator<Item = &str> {
-    path.rsplit('/').skip(1)
-}
-
+/// Whether a file is another project's, or a test's input.
 pub fn is_foreign(path: &str) -> bool {
-    folders(path).any(|folder| listed(FOREIGN_FOLDERS, folder))
+    paths::is_in(path, FOREIGN_FOLDERS)
 }
 
 /// Whether a page's name, or a heading, says that it tells of earlier versions.
@@ -88,10 +86,10 @@ fn is_dated(path: &str) -> bool {
     })
 }
 
-/// Whether a coding client loads this file: AGENTS.md and its like, or an agent, a command, a skill or a rule.
+/// Whether a coding client loads this file: AGENTS.md and its like, or an agent, a command, a skill
+/// or a rule.
 fn is_loaded_by_agents(policy: &Policy, path: &str) -> bool {
-    let is_in_its_folder = folders(path)
-        .any(|folder| listed("agents commands skills rules instructions prompts", folder));
+    let is_in_its_folder = paths::is_in(path, "agents commands skills rules instructions prompts");
     let is_at_the_top = path.starts_with(".ai/") || path.ends_with("-instructions.md");
     let is_named_so = paths::is_instructions(policy, base_name(path)) || is_rules_file(path);
     is_named_so || (paths::is_instructions(policy, path) && (is_in_its_folder || is_at_the_top))
@@ -114,7 +112,7 @@ fn records_the_past(policy: &Policy, path: &str) -> bool {
             .any(|word| listed("plans roadmap decisions", word))
         || is_dated(path)
         || is_about_the_past(base_name(path))
-        || folders(path).any(is_past_folder)
+        || path.rsplit('/').skip(1).any(is_past_folder)
 }
 
 /// Whether a file is a page of the project's own, living or not.
@@ -130,7 +128,7 @@ pub fn is_page(policy: &Policy, path: &str) -> bool {
     let is_a_tests_input = paths::is_test(policy, path)
         && !base_name(path).to_lowercase().starts_with("readme")
         && !is_loaded_by_agents(policy, path)
-        && !folders(path).any(|folder| listed(paths::DOCS_FOLDERS, folder));
+        && !paths::is_in(path, paths::DOCS_FOLDERS);
     !is_foreign(path) && !is_a_tests_input
 }
 
@@ -159,7 +157,8 @@ pub fn is_granted(policy: &Policy, write: &Patterns, path: &str) -> bool {
         .is_some()
 }
 
-/// Whether [`DOCS_SET`] covers a file. It leaves out agents' instructions, through which a writer could steer others.
+/// Whether [`DOCS_SET`] covers a file. It leaves out agents' instructions, through which a writer
+/// could steer others.
 pub fn is_in_docs_set(policy: &Policy, path: &str) -> bool {
     let is_required =
         is_page(policy, path) && policy.rules.iter().any(|rule| rule.require.may_cover(path));

@@ -14,8 +14,9 @@ pub struct Tree<'a> {
     /// Sorted by path.
     files: &'a [RepoPath],
     /// Each lost file, with where it was moved to.
-    lost: &'a BTreeMap<RepoPath, Option<String>>,
-    /// The lost files and the folders that went with them, by their last name without a page's ending.
+    lost: &'a BTreeMap<RepoPath, Option<RepoPath>>,
+    /// The lost files and the folders that went with them, by their last name without a page's
+    /// ending.
     lost_by_name: BTreeMap<&'a str, Vec<&'a str>>,
 }
 
@@ -49,7 +50,7 @@ fn with_folders(path: &str) -> impl Iterator<Item = &str> {
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(files: &'a [RepoPath], lost: &'a BTreeMap<RepoPath, Option<String>>) -> Self {
+    pub fn new(files: &'a [RepoPath], lost: &'a BTreeMap<RepoPath, Option<RepoPath>>) -> Self {
         let mut tree = Self {
             files,
             lost,
@@ -102,7 +103,7 @@ impl<'a> Tree<'a> {
     pub fn lost_in(
         &self,
         path: &'a str,
-    ) -> impl Iterator<Item = (&'a RepoPath, &'a Option<String>)> {
+    ) -> impl Iterator<Item = (&'a RepoPath, &'a Option<RepoPath>)> {
         let from = self
             .lost
             .range(RepoPath::new(path)..)
@@ -127,7 +128,8 @@ impl<'a> Tree<'a> {
             .get(without_page_ending(base_name(&mention.text)))?;
         let is_link = mention.form == Form::Link;
         let from_root = beside("", &mention.text);
-        // An import says nothing of the folders above the package, nor whether the module is a file or a folder.
+        // An import says nothing of the folders above the package, nor whether the module is a file
+        // or a folder.
         if mention.form == Form::Module
             && (self.has_ending(&from_root) || self.has_ending(from_root.trim_end_matches(".py")))
         {
@@ -152,6 +154,13 @@ impl<'a> Tree<'a> {
                     .then_some(Target { path, is_partial });
             }
         }
+        self.lost_by_ending(lost, mention, &from_root)
+    }
+
+    /// Finds among the `lost` paths one that ends with `end`, which is the path that a mention
+    /// gives.
+    fn lost_by_ending(&self, lost: &[&'a str], mention: &Mention, end: &str) -> Option<Target<'a>> {
+        let is_link = mention.form == Form::Link;
         // A site's own links start at the folder that it is built from.
         let may_be_ending = if is_link {
             mention.text.starts_with('/')
@@ -159,22 +168,21 @@ impl<'a> Tree<'a> {
             matches!(mention.form, Form::Path | Form::Module)
                 && !mention.text.starts_with(['/', '.'])
         };
+        if !may_be_ending {
+            return None;
+        }
         // A Python module may have become a package of the same name.
-        if from_root
-            .strip_suffix(".py")
-            .is_some_and(|module| self.has_ending(&format!("{module}/__init__.py")))
+        if let Some(module) = end.strip_suffix(".py")
+            && self.has_ending(&format!("{module}/__init__.py"))
         {
             return None;
         }
+        let page = end.trim_end_matches(".html");
         let path = lost.iter().find(|file| {
-            ends_with_path(file, &from_root)
-                || is_link
-                    && ends_with_path(
-                        without_page_ending(file),
-                        from_root.trim_end_matches(".html"),
-                    )
+            ends_with_path(file, end)
+                || (is_link && ends_with_path(without_page_ending(file), page))
         })?;
-        (may_be_ending && !self.has_ending(from_root.trim_end_matches(".html"))).then_some(Target {
+        (!self.has_ending(page)).then_some(Target {
             path,
             is_partial: !is_link,
         })

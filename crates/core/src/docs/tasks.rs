@@ -1,6 +1,7 @@
 //! *Tasks*: the scripts of a package.json, the targets of a Makefile and the recipes of a justfile.
 //!
-//! A task's name is often a plain word, so a page mentions it only by a command that runs it, such as `make docs`.
+//! A task's name is often a plain word, so a page mentions it only by a command that runs it, such
+//! as `make docs`.
 
 use checkrein_shell::text::{base_name, listed};
 use checkrein_shell::wildcard::{Case, wildcard};
@@ -40,7 +41,8 @@ impl Runner {
         }
     }
 
-    /// The names that one of its files declares. One of make's may hold `%`, which stands for any text.
+    /// The names that one of its files declares. One of make's may hold `%`, which stands for any
+    /// text.
     pub fn declared(self, text: &str) -> Vec<String> {
         if self == Self::Npm {
             let manifest: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
@@ -72,24 +74,22 @@ impl Runner {
 
     /// Whether the task `new` does what `old` did before an edit of their file.
     pub fn is_renamed(self, edit: &Edit, old: &str, new: &str) -> bool {
-        let body = |text: &str, name: &str| {
-            if self == Self::Npm {
-                let manifest: serde_json::Value = serde_json::from_str(text).ok()?;
-                return Some(manifest.get("scripts")?.get(name)?.to_string());
-            }
-            let mut lines = text
-                .lines()
-                .skip_while(|line| !self.declared(line).iter().any(|found| found == name));
-            Some(
-                [
-                    lines.next()?.split_once(':')?.1,
-                    lines.next().unwrap_or_default(),
-                ]
-                .concat(),
-            )
-        };
-        let (before, after) = (body(edit.text_before(), old), body(edit.text_after(), new));
+        let before = self.body(edit.text_before(), old);
+        let after = self.body(edit.text_after(), new);
         before == after || before.map(|body| body.replace(old, new)) == after
+    }
+
+    /// What a task does. For make and just, its prerequisites and its first line stand for that.
+    fn body(self, text: &str, name: &str) -> Option<String> {
+        if self == Self::Npm {
+            let manifest: serde_json::Value = serde_json::from_str(text).ok()?;
+            return Some(manifest.get("scripts")?.get(name)?.to_string());
+        }
+        let mut lines = text
+            .lines()
+            .skip_while(|line| !self.declared(line).iter().any(|found| found == name));
+        let (_, prerequisites) = lines.next()?.split_once(':')?;
+        Some([prerequisites, lines.next().unwrap_or_default()].concat())
     }
 
     pub fn declares(self, text: &str, task: &str) -> bool {

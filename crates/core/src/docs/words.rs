@@ -59,7 +59,8 @@ pub fn may_be_name(word: &str) -> bool {
     (3..=80).contains(&word.len()) && !word.starts_with(|c: char| c.is_ascii_digit())
 }
 
-/// Whether a word is made of several, as no word of ordinary prose is: `lookup_rate` or `lookupRate`.
+/// Whether a word is made of several, as no word of ordinary prose is: `lookup_rate` or
+/// `lookupRate`.
 pub fn is_compound(word: &str) -> bool {
     let has_hump = word
         .as_bytes()
@@ -88,7 +89,8 @@ pub fn derived_from(word: &str) -> Vec<String> {
     ]
 }
 
-/// `dry-run`, `dry_run` and `DryRun` all give `dryrun`. Libraries for flags derive one spelling from another.
+/// `dry-run`, `dry_run` and `DryRun` all give `dryrun`. Libraries for flags derive one spelling
+/// from another.
 pub fn folded(word: &str) -> String {
     let letters = word.chars().filter(char::is_ascii_alphanumeric);
     letters.map(|c| c.to_ascii_lowercase()).collect()
