@@ -1,4 +1,5 @@
-//! What the files of a change hold, before and after it. One run of git reads them for all the rules.
+//! What the files of a change hold, before and after it. One run of git reads them for all the
+//! rules.
 
 use std::collections::BTreeMap;
 
@@ -16,8 +17,8 @@ use crate::sys::error::Result;
 use crate::sys::files;
 
 /// No rule finds anything in these, and they can be very large.
-const NOT_TEXT: &str = "png jpg jpeg gif webp ico pdf zip gz tgz xz zst jar whl mp3 mp4 mov webm woff woff2 ttf \
-                        otf wasm so dylib dll exe bin onnx safetensors parquet";
+const NOT_TEXT: &str = "png jpg jpeg gif webp ico pdf zip gz tgz xz zst jar whl mp3 mp4 mov webm \
+                        woff woff2 ttf otf wasm so dylib dll exe bin onnx safetensors parquet";
 
 pub struct Contents<'a> {
     pub tree: &'a WorkTree,
@@ -47,7 +48,8 @@ impl<'a> Contents<'a> {
         Ok(Self { tree, blobs })
     }
 
-    /// `None` where there is no file. A submodule, a symlink on the disk and a file that was not read count as empty.
+    /// Passes one side's content to `make`, or gives `None` where there is no file. A submodule, a
+    /// symlink on the disk and a blob that was not read count as empty.
     pub fn with_bytes<T>(
         &self,
         path: &str,
@@ -78,7 +80,8 @@ impl<'a> Contents<'a> {
             .unwrap_or_default()
     }
 
-    /// These files' texts before and after. One that `is_wanted` rejects counts as empty wherever it exists.
+    /// These files' texts before and after. One that `is_wanted` rejects counts as empty wherever
+    /// it exists.
     pub fn edits(&self, files: &[&FileChange], is_wanted: impl Fn(&str) -> bool) -> Vec<Edit> {
         let text = |path: &str, side: &Side| match side {
             _ if is_wanted(path) => self.with_bytes(path, side, text_of),

@@ -1,10 +1,11 @@
-//! What has changed in a work tree since a conversation began, committed or not, as the journal tells it.
+//! What has changed in a work tree since a conversation began, committed or not, as the journal
+//! tells it.
 
 use std::collections::BTreeMap;
 
 use checkrein_core::change::{Change, FileChange, Side};
 use checkrein_core::commit::Blob;
-use checkrein_core::ids::{CommitId, RepoPath};
+use checkrein_core::ids::CommitId;
 use checkrein_core::snapshot::Version;
 use checkrein_core::snapshot::journal::NetChange;
 use checkrein_core::work_tree::WorkTree;
@@ -20,38 +21,53 @@ fn blobs<'a>(git: &Git, commit: &CommitId, paths: Vec<&'a str>) -> Result<BTreeM
     Ok(paths.into_iter().zip(blobs).collect())
 }
 
-/// Leaves out the files that are as they were, and those that git ignores.
+/// The blob that each changed file has in HEAD.
+fn blobs_in_head<'a>(
+    git: &Git,
+    changes: &'a [NetChange],
+    status: &'a GitStatus,
+) -> Result<BTreeMap<&'a str, Blob>> {
+    // The status already gives the blobs of the files that differ from HEAD.
+    let paths = changes.iter().map(|change| change.path.as_str());
+    let clean = paths.filter(|path| !status.dirty.contains_key(*path));
+    let mut found = match &status.head {
+        Some(head) => blobs(git, head, clean.collect())?,
+        None => BTreeMap::new(),
+    };
+    for (path, blob) in &status.dirty {
+        found.insert(path, blob.clone());
+    }
+    Ok(found)
+}
+
+/// The blob that each file began as, for those that began as in some other commit than HEAD.
+fn blobs_before_head<'a>(
+    git: &Git,
+    changes: &'a [NetChange],
+    status: &GitStatus,
+) -> Result<BTreeMap<&'a str, Blob>> {
+    let mut by_commit: BTreeMap<&CommitId, Vec<&str>> = BTreeMap::new();
+    for change in changes {
+        if let Version::Committed(commit) = &change.before
+            && status.head.as_ref() != Some(commit)
+        {
+            by_commit.entry(commit).or_default().push(&change.path);
+        }
+    }
+    let mut found = BTreeMap::new();
+    for (commit, paths) in by_commit {
+        found.extend(blobs(git, commit, paths)?);
+    }
+    Ok(found)
+}
+
+/// Turns the journal's changes into one that the rules can judge. It leaves out the files that are
+/// as they were, and those that git ignores.
 pub fn as_change(tree: &WorkTree, changes: &[NetChange], status: &GitStatus) -> Result<Change> {
     let git = Git::at(&tree.root);
     let is_dirty = |path: &str| status.dirty.contains_key(path);
-    let mut by_commit: BTreeMap<&CommitId, Vec<&str>> = BTreeMap::new();
-    let mut clean = Vec::new();
-    for change in changes {
-        let path = change.path.as_str();
-        match &change.before {
-            Version::Committed(commit) if status.head.as_deref() != Some(commit.as_str()) => {
-                by_commit.entry(commit).or_default().push(path)
-            }
-            _ => {}
-        }
-        if !is_dirty(path) {
-            clean.push(path);
-        }
-    }
-    let mut in_head = match &status.head {
-        Some(head) => blobs(&git, head, clean)?,
-        None => BTreeMap::new(),
-    };
-    in_head.extend(
-        status
-            .dirty
-            .iter()
-            .map(|(path, blob)| (path.as_str(), blob.clone())),
-    );
-    let mut earlier = BTreeMap::new();
-    for (commit, paths) in by_commit {
-        earlier.extend(blobs(&git, commit, paths)?);
-    }
+    let in_head = blobs_in_head(&git, changes, status)?;
+    let earlier = blobs_before_head(&git, changes, status)?;
     let mut files = Vec::new();
     for change in changes {
         let (path, file) = (change.path.as_str(), snapshot::file_of(tree, &change.path));
@@ -77,7 +93,7 @@ pub fn as_change(tree: &WorkTree, changes: &[NetChange], status: &GitStatus) -> 
         if !is_as_before && !is_ignored {
             let after = if exists { Side::OnDisk } else { Side::Absent };
             files.push(FileChange {
-                path: RepoPath::new(path),
+                path: change.path.clone(),
                 before,
                 after,
                 version: String::new(),

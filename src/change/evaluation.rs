@@ -138,7 +138,7 @@ pub fn unmet_rules<'p>(
     unmet_among(tree, policy, policy.rules_from(least), subject)
 }
 
-/// The same for chosen rules. The branch is looked at only if it could matter.
+/// Works like [`unmet_rules`] for chosen rules. The branch is looked at only if it could matter.
 pub fn unmet_among<'p>(
     tree: &WorkTree,
     policy: &'p Policy,
@@ -183,6 +183,7 @@ pub fn unmet_among<'p>(
     Ok(apply_waivers(unmet, given))
 }
 
+/// Takes the waived files out of each finding, and drops the findings that have none left.
 pub fn apply_waivers(mut unmet: Vec<Unmet>, given: Vec<Waiver>) -> Evaluation {
     let mut waived: Vec<Waiver> = Vec::new();
     for waiver in given {
@@ -195,7 +196,9 @@ pub fn apply_waivers(mut unmet: Vec<Unmet>, given: Vec<Waiver>) -> Evaluation {
             is_used |= item.triggers.iter().any(|path| files.contains(path));
             item.triggers.retain(|path| !files.contains(path));
         }
-        waived.extend(is_used.then(|| waiver.clone()));
+        if is_used {
+            waived.push(waiver);
+        }
     }
     unmet.retain(|item| !item.triggers.is_empty());
     Evaluation { unmet, waived }

@@ -121,7 +121,7 @@ impl Evidence<'_> {
         &self,
         paths: &[RepoPath],
         subject: Subject,
-    ) -> Result<BTreeMap<RepoPath, Vec<String>>> {
+    ) -> Result<BTreeMap<RepoPath, Vec<RepoPath>>> {
         let mut found = BTreeMap::new();
         for path in paths.iter().filter(|path| path.ends_with(".go")) {
             found.insert(path.clone(), Vec::from_iter(self.test_of_package(path)));
@@ -162,14 +162,14 @@ impl Evidence<'_> {
             let tests = related::related(&edit.path, edit.text_before(), edit.text_after(), &tests);
             found.insert(
                 edit.path.clone(),
-                tests.into_iter().map(str::to_owned).collect(),
+                tests.into_iter().map(RepoPath::new).collect(),
             );
         }
         Ok(found)
     }
 
     /// Any test file in a Go file's folder stands for the package.
-    fn test_of_package(&self, path: &str) -> Option<String> {
+    fn test_of_package(&self, path: &str) -> Option<RepoPath> {
         let folder = path
             .rfind('/')
             .and_then(|at| path.get(..=at))
@@ -178,12 +178,12 @@ impl Evidence<'_> {
         let namesake = path.replace(".go", "_test.go");
         let tests = names.iter().filter(|name| name.ends_with("_test.go"));
         tests
-            .map(|name| format!("{folder}{name}"))
+            .map(|name| RepoPath::new(format!("{folder}{name}")))
             .min_by_key(|test| (*test != namesake, test.clone()))
     }
 
-    /// The test files among `paths` in which a test failed, and was then skipped or deleted. No commit need show that,
-    /// since the conversation may have written the test itself.
+    /// The test files among `paths` in which a test failed, and was then skipped or deleted. No
+    /// commit need show that, since the conversation may have written the test itself.
     pub fn dropped_failures<'p>(&self, policy: &'p Policy, paths: &[&str]) -> Option<Unmet<'p>> {
         let rule = policy.built_in(RuleKind::WeakenedTests)?;
         let is_dropped = |path: &&&str| {
@@ -203,6 +203,8 @@ impl Evidence<'_> {
         })
     }
 
+    /// Whether a test of this file failed in its latest failed run, and was then stopped without
+    /// having passed.
     fn drops_failure(&self, path: &str) -> bool {
         let file = self.tree.root.join(path);
         let text_for = |run: &TestRun| match self.history.version(path, run.ran_on)? {
@@ -229,7 +231,8 @@ impl Evidence<'_> {
                 before: &before,
                 after,
             });
-            // Where no name was seen, a deleted test may well have been a probe.
+            // If the output named no failed test, only a skip counts. A deleted test may have been
+            // one that the agent wrote just to try something.
             stopped
                 .iter()
                 .any(|(how, name)| failed.saw_fail(name).unwrap_or(*how == Weakening::Skips))

@@ -28,14 +28,13 @@ pub fn committed(git: &Git, selection: &[&str]) -> Vec<(Commit, Waiver)> {
     let commits = git
         .commits(&[&["-i", grep.as_str()], selection, &["--"]].concat())
         .unwrap_or_default();
-    commits
-        .into_iter()
-        .flat_map(|commit| {
-            Waiver::in_message(&commit.message)
-                .into_iter()
-                .map(move |waiver| (commit.clone(), waiver))
-        })
-        .collect()
+    let mut found = Vec::new();
+    for commit in commits {
+        for waiver in Waiver::in_message(&commit.message) {
+            found.push((commit.clone(), waiver));
+        }
+    }
+    found
 }
 
 impl Stored {
@@ -60,8 +59,8 @@ fn stored_for_branch(tree: &WorkTree) -> Result<Vec<Stored>> {
     Ok(stored)
 }
 
-/// The waivers given on this branch. One ends when its commit reaches `default_branch` from
-/// elsewhere.
+/// The waivers given on this branch that still hold. A waiver ends once the commit that carries it
+/// has been merged into `default_branch`, unless it was given on that branch itself.
 pub fn given_here(tree: &WorkTree, default_branch: Option<&str>) -> Result<Vec<Waiver>> {
     let git = Git::at(&tree.root);
     let has_landed = |stored: &Stored| {

@@ -1,4 +1,5 @@
-//! The built-in rule `leftovers`, against committing conflict markers or a folder that a tool makes.
+//! The built-in rule `leftovers`, against committing conflict markers or a folder that a tool
+//! makes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,14 +21,14 @@ pub fn unmet<'p>(
     subject: Subject,
 ) -> Result<Vec<Unmet<'p>>> {
     let mut found = Vec::new();
-    let mut made: BTreeMap<&str, Vec<RepoPath>> = BTreeMap::new();
+    let mut new_folders: BTreeMap<&str, Vec<RepoPath>> = BTreeMap::new();
     let has = |path: &str| contents.tree.root.join(path).exists();
     for file in subject.files_for(rule) {
         let path = &file.path;
         if let Some(folder) = leftovers::made_folder(path, &has) {
             let parent = folder.rsplit_once('/').map_or("", |(parent, _)| parent);
             if !file.existed() && !is_sample(parent) {
-                made.entry(folder).or_default().push(path.clone());
+                new_folders.entry(folder).or_default().push(path.clone());
             }
         } else if contents::is_read(path) && !is_sample(path) {
             let before = || contents.text(path, &file.before);
@@ -35,10 +36,10 @@ pub fn unmet<'p>(
             found.extend(conflict.map(|finding| Unmet::found(rule, vec![path.clone()], finding)));
         }
     }
-    if made.is_empty() {
+    if new_folders.is_empty() {
         return Ok(found);
     }
-    // A team that has tracked such a folder means to.
+    // If a folder already held tracked files, the team keeps it in git on purpose.
     let files = &subject.change.files;
     let added: BTreeSet<_> = files
         .iter()
@@ -49,11 +50,11 @@ pub fn unmet<'p>(
     for path in now.iter().chain(files.iter().map(|file| &file.path)) {
         if !added.contains(path) {
             for (end, _) in path.match_indices('/') {
-                made.remove(path.get(..end).unwrap_or_default());
+                new_folders.remove(path.get(..end).unwrap_or_default());
             }
         }
     }
-    for (folder, paths) in made {
+    for (folder, paths) in new_folders {
         found.push(Unmet::found(rule, paths, leftovers::folder_finding(folder)));
     }
     Ok(found)

@@ -21,7 +21,8 @@ pub fn unmet<'p>(
         let candidates = lockfile::candidates(&file.path);
         let has_changed =
             |path: &String| subject.change.files.iter().any(|file| file.path == *path);
-        // Any of them will do, since a team may have left an old one behind.
+        // A change to any of the lockfiles will do, since a team may have left an unused one
+        // behind.
         if candidates.is_empty() || candidates.iter().any(has_changed) {
             continue;
         }
@@ -45,10 +46,9 @@ pub fn unmet<'p>(
                 lockfile,
                 lock: &files::decoded(&lock),
             };
-            found.extend(
-                pair.finding()
-                    .map(|finding| Unmet::found(rule, vec![file.path.clone()], finding)),
-            );
+            if let Some(finding) = pair.finding() {
+                found.push(Unmet::found(rule, vec![file.path.clone()], finding));
+            }
         }
     }
     Ok(found)

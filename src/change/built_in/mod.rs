@@ -1,7 +1,19 @@
 //! The built-in rules that judge a change, with one file each.
 //!
-//! To add one, name it in `policy::BUILT_IN_RULES`, write its file, and list it in [`check_for`]. What it decides from
-//! texts alone belongs in `checkrein_core::rules`.
+//! To add one:
+//!
+//! 1. In `crates/core/src/policy/mod.rs`, add a variant to `RuleKind` and a row to
+//!    `BUILT_IN_RULES`.
+//! 2. Write its file here, and list it in [`check_for`]. What it decides from texts alone belongs
+//!    in `checkrein_core::rules`.
+//! 3. Give it a topic for `checkrein report`, in `crates/core/src/overview/catches.rs`.
+//! 4. Add it to the table in `docs/rules.md`.
+//! 5. `init` prints the rules' names, so rewrite `tests/it/snapshots/it__screens__init.snap` as
+//!    `AGENTS.md` describes.
+//!
+//! The [`Contents`] that a rule gets do not hold the blobs of archives, images, videos, programs or
+//! dependencies. Such a file reads as empty at a commit and in CI, whatever its size.
+//! `contents::is_read` says which files those are.
 
 mod leftovers;
 mod lockfile;
@@ -26,7 +38,8 @@ pub fn check_for(kind: RuleKind) -> Option<Check> {
         RuleKind::Secrets => Some(secrets::unmet),
         RuleKind::Leftovers => Some(leftovers::unmet),
         RuleKind::Lockfile => Some(lockfile::unmet),
-        // A team's own rule needs only the files' names, and only the end of a turn knows of test runs.
+        // A team's own rule needs only the files' names, and only the end of a turn knows of test
+        // runs.
         RuleKind::Together | RuleKind::TestsRun => None,
     }
 }

@@ -1,4 +1,5 @@
-//! The built-in rule `secrets`, against committing a secret file, a known value, a token or a private key.
+//! The built-in rule `secrets`, against committing a secret file, a known value, a token or a
+//! private key.
 
 use std::collections::BTreeSet;
 
@@ -41,7 +42,8 @@ fn leaks_in(
     }
 }
 
-/// Takes out the secrets that the repository held before the change, such as a test's key that is moved or used again.
+/// Takes out the secrets that the repository held before the change, such as a test's key that is
+/// moved or used again.
 fn keep_new(
     leaks: &mut Vec<(Leak, Option<&str>)>,
     contents: &Contents,
@@ -81,7 +83,8 @@ pub fn unmet<'p>(
 ) -> Result<Vec<Unmet<'p>>> {
     let tree = contents.tree;
     let mut known = Secrets::of(tree, policy, &[]);
-    // Otherwise each random text in such a file would be a known secret, and would stop that file's own commit.
+    // `[never] read` may also list plain data. Any random text in such a file would count as a
+    // known secret, and would stop that file's own commit.
     for path in subject.change.paths() {
         if policy.is_secret(path) && !secrets::is_secret_file(policy, path) {
             known.files.remove(&tree.root.join(path));
@@ -93,57 +96,67 @@ pub fn unmet<'p>(
         let found = leaks_in(policy, &finder, contents, file, !file.existed());
         leaks.extend(found.into_iter().map(|leak| (leak, None)));
     }
-    // What a later commit takes out is still in the history.
-    let mut seen: BTreeSet<_> = subject
-        .change
-        .files
-        .iter()
-        .filter_map(|file| blob_id(&file.after))
-        .collect();
+    for batch in earlier_versions(rule, subject).chunks(BATCH) {
+        let files = batch.iter().map(|version| &version.file);
+        let earlier = Contents::of(tree, files.filter(|file| contents::is_read(&file.path)))?;
+        for version in batch {
+            let found = leaks_in(policy, &finder, &earlier, &version.file, version.is_new);
+            leaks.extend(found.into_iter().map(|leak| (leak, Some(version.commit))));
+        }
+    }
+    keep_new(&mut leaks, contents, subject)?;
+    let mut found = Vec::new();
+    let mut said = BTreeSet::new();
+    for (leak, commit) in leaks {
+        if said.insert((leak.path.clone(), leak.what.clone())) {
+            found.push(Unmet::found(
+                rule,
+                vec![leak.path.clone()],
+                leak.finding(commit),
+            ));
+        }
+    }
+    for commit in subject.commits {
+        let id = commit.id.short();
+        let name = format!("the message of commit {id}");
+        if let Some(finding) = secrets::in_message(&finder, &name, &commit.message) {
+            // The commit's id stands for a file, so that a waiver can name it.
+            found.push(Unmet::found(rule, vec![RepoPath::new(id)], finding));
+        }
+    }
+    Ok(found)
+}
+
+/// A version of a file that one commit of a branch wrote, and a later one replaced. A secret in it
+/// is still in the history.
+struct EarlierVersion<'a> {
+    /// The commit's short id.
+    commit: &'a str,
+    is_new: bool,
+    /// Its `before` is left out, so that it is not read.
+    file: FileChange,
+}
+
+fn earlier_versions<'a>(rule: &Rule, subject: Subject<'a>) -> Vec<EarlierVersion<'a>> {
+    let latest = subject.change.files.iter();
+    let mut seen: BTreeSet<_> = latest.filter_map(|file| blob_id(&file.after)).collect();
     let mut versions = Vec::new();
     for commit in subject.commits.iter().rev() {
         for file in Change::from(commit.differences.clone()).files {
             if rule.applies_to(&file.path) && blob_id(&file.after).is_some_and(|id| seen.insert(id))
             {
-                versions.push((
-                    commit.id.short(),
-                    !file.existed(),
-                    FileChange {
+                versions.push(EarlierVersion {
+                    commit: commit.id.short(),
+                    is_new: !file.existed(),
+                    file: FileChange {
                         before: Side::Absent,
                         ..file
                     },
-                ));
+                });
             }
         }
     }
-    for batch in versions.chunks(BATCH) {
-        let files = batch.iter().map(|(.., file)| file);
-        let earlier = Contents::of(tree, files.filter(|file| contents::is_read(&file.path)))?;
-        for (commit, is_new, file) in batch {
-            let found = leaks_in(policy, &finder, &earlier, file, *is_new);
-            leaks.extend(found.into_iter().map(|leak| (leak, Some(*commit))));
-        }
-    }
-    keep_new(&mut leaks, contents, subject)?;
-    let mut said = BTreeSet::new();
-    leaks.retain(|(leak, _)| said.insert((leak.path.clone(), leak.what.clone())));
-    let unmet = |(leak, commit): (Leak, _)| {
-        Unmet::found(rule, vec![leak.path.clone()], leak.finding(commit))
-    };
-    let mut found: Vec<_> = leaks.into_iter().map(unmet).collect();
-    for commit in subject.commits {
-        let finding = secrets::in_message(
-            &finder,
-            &format!("the message of commit {}", commit.id.short()),
-            &commit.message,
-        );
-        // The commit's id stands for a file, so that a waiver can name it.
-        found
-            .extend(finding.map(|finding| {
-                Unmet::found(rule, vec![RepoPath::new(commit.id.short())], finding)
-            }));
-    }
-    Ok(found)
+    versions
 }
 
 fn blob_id(side: &Side) -> Option<String> {

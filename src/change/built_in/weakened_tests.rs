@@ -24,7 +24,7 @@ pub fn is_sample(path: &str) -> bool {
         .any(|name| listed("fixtures __fixtures__ testdata node_modules vendor", name))
 }
 
-/// A Rust file may hold tests under any name.
+/// Whether a file may declare tests that we can read. A Rust file may hold tests under any name.
 pub fn holds_tests(policy: &Policy, path: &str) -> bool {
     weakening::reads(path)
         && !is_sample(path)

@@ -31,7 +31,7 @@ enum Way {
 #[derive(Debug)]
 pub struct Need {
     /// A test file, or a source file whose package's tests must run.
-    pub target: String,
+    pub target: RepoPath,
     /// The changed files that it tests, which may include itself.
     pub changed: Vec<RepoPath>,
     /// The narrowest run that will do.
@@ -72,12 +72,16 @@ impl Project<'_> {
 
     /// The tests that these changed files call for. `related` gives the test files that go with a
     /// source file.
-    pub fn needs(&self, changed: &[RepoPath], related: &dyn Fn(&str) -> Vec<String>) -> Vec<Need> {
-        let mut needs: BTreeMap<String, Need> = BTreeMap::new();
+    pub fn needs(
+        &self,
+        changed: &[RepoPath],
+        related: &dyn Fn(&str) -> Vec<RepoPath>,
+    ) -> Vec<Need> {
+        let mut needs: BTreeMap<RepoPath, Need> = BTreeMap::new();
         for path in changed {
-            let mut add = |target: &str, breadth: Breadth, way: Way| {
-                let need = needs.entry(target.to_owned()).or_insert(Need {
-                    target: target.to_owned(),
+            let mut add = |target: &RepoPath, breadth: Breadth, way: Way| {
+                let need = needs.entry(target.clone()).or_insert(Need {
+                    target: target.clone(),
                     changed: Vec::new(),
                     breadth,
                     way,
