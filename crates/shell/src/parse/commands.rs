@@ -11,6 +11,7 @@ use crate::text::listed;
 
 const CLOSING_KEYWORDS: [&str; 8] = ["}", "then", "elif", "else", "fi", "do", "done", "esac"];
 
+/// A statement that is one command and nothing else.
 fn alone(body: Body) -> Statement {
     let commands = vec![Command {
         body,
@@ -73,14 +74,12 @@ impl Parser<'_> {
         let mut rest = Vec::new();
         while let Some(token) = self.eat_any(&["&&", "||"]) {
             self.skip_lines()?;
-            rest.push((
-                if token == "&&" {
-                    Connector::And
-                } else {
-                    Connector::Or
-                },
-                self.pipeline()?,
-            ));
+            let connector = if token == "&&" {
+                Connector::And
+            } else {
+                Connector::Or
+            };
+            rest.push((connector, self.pipeline()?));
         }
         Ok(Statement {
             first,
@@ -225,12 +224,11 @@ impl Parser<'_> {
             });
         }
         self.skip_lines()?;
-        let mut words = self.eat_keyword("in").then(Vec::new);
-        if let Some(words) = &mut words {
-            while let Some(word) = self.word()? {
-                words.push(word);
-            }
-        }
+        let words = if self.eat_keyword("in") {
+            Some(self.words()?)
+        } else {
+            None
+        };
         Ok(Body::For {
             name,
             words,
@@ -391,13 +389,7 @@ impl Parser<'_> {
             return Ok(None);
         };
         let value = if self.eat("(") {
-            let mut items = Vec::new();
-            self.skip_lines()?;
-            while !self.eat(")") {
-                items.push(self.required_word()?);
-                self.skip_lines()?;
-            }
-            Value::Array(items)
+            Value::Array(self.words_until_bracket()?)
         } else {
             Value::One(self.word_here()?.unwrap_or_default())
         };

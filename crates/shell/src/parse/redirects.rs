@@ -43,7 +43,7 @@ impl Parser<'_> {
             (_, None) => &[],
         };
         let operator = self.eat_any(operators);
-        // zsh lets `!` or `|` follow any of these, to write whatever `noclobber` says.
+        // zsh lets `!` or `|` follow any of these, to overwrite a file even under `noclobber`.
         if self.is_zsh && operator.is_some_and(|operator| operator.contains('>')) {
             self.eat_any(&["!", "|"]);
         }

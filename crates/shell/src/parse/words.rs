@@ -4,7 +4,6 @@ use std::rc::Rc;
 
 use crate::input::Dialect;
 use crate::parse;
-use crate::parse::zsh::parameter_part;
 use crate::parse::{Parsed, Parser, ends_word};
 use crate::syntax::Quoting::{self, Quoted, Unquoted};
 use crate::syntax::{Parameter, Part, Script, Word};
@@ -28,6 +27,20 @@ fn push_char(word: &mut Word, c: char, quoting: Quoting) {
     push(word, c.encode_utf8(&mut [0; 4]), quoting);
 }
 
+pub(super) fn parameter_part(parameter: Parameter, quoting: Quoting) -> Part {
+    Part::Parameter {
+        parameter: Rc::new(parameter),
+        quoting,
+    }
+}
+
+/// The parts of a word that are not plain text. They are kept where the text is dropped, since they
+/// may run commands.
+pub(super) fn expansions_in(word: Word) -> impl Iterator<Item = Part> {
+    word.into_iter()
+        .filter(|part| !matches!(part, Part::Bare(_) | Part::Quoted(_)))
+}
+
 impl Parser<'_> {
     pub(super) fn word(&mut self) -> Parsed<Option<Word>> {
         self.skip_blanks();
@@ -38,6 +51,27 @@ impl Parser<'_> {
         self.word()?.map_or_else(|| self.unexpected("a word"), Ok)
     }
 
+    /// The words up to the end of a command.
+    pub(super) fn words(&mut self) -> Parsed<Vec<Word>> {
+        let mut words = Vec::new();
+        while let Some(word) = self.word()? {
+            words.push(word);
+        }
+        Ok(words)
+    }
+
+    /// The words, on any number of lines, between a `(` that was just read and its `)`.
+    pub(super) fn words_until_bracket(&mut self) -> Parsed<Vec<Word>> {
+        let mut words = Vec::new();
+        self.skip_lines()?;
+        while !self.eat(")") {
+            words.push(self.required_word()?);
+            self.skip_lines()?;
+        }
+        Ok(words)
+    }
+
+    /// The word that starts right here, with no blanks before it.
     pub(super) fn word_here(&mut self) -> Parsed<Option<Word>> {
         let mut word = Word::new();
         while let Some(c) = self.peek() {
@@ -47,12 +81,7 @@ impl Parser<'_> {
                 continue;
             } else if !self.is_zsh && self.eat_any(&["@(", "!(", "+(", "*(", "?("]).is_some() {
                 // An extended glob is read as `*`, which matches at least as much.
-                let inside = self.enclosed('(', ')', Unquoted)?;
-                word.extend(
-                    inside
-                        .into_iter()
-                        .filter(|part| !matches!(part, Part::Bare(_) | Part::Quoted(_))),
-                );
+                word.extend(expansions_in(self.enclosed('(', ')', Unquoted)?));
                 push(&mut word, "*", Unquoted);
             } else if ends_word(c) {
                 break;
@@ -195,10 +224,7 @@ impl Parser<'_> {
         } else if self.eat("[") {
             Part::Arithmetic(self.enclosed('[', ']', Quoted)?)
         } else if self.eat("{") {
-            Part::Parameter {
-                parameter: Rc::new(self.braced_parameter(quoting)?),
-                quoting,
-            }
+            parameter_part(self.braced_parameter(quoting)?, quoting)
         } else if quoting == Unquoted && self.eat("'") {
             Part::Quoted(self.ansi_c()?)
         } else if quoting == Unquoted && self.eat("\"") {
@@ -207,27 +233,24 @@ impl Parser<'_> {
             && self.rest.starts_with(['=', '~', '^'])
             && self.rest.chars().nth(1).is_some_and(char::is_alphabetic)
         {
+            // zsh's `$=name` is split into words, and `$~name` and `$^name` are read the same way.
             self.next();
-            parameter_part(
-                Parameter {
-                    name: self.parameter_name().unwrap_or_default(),
-                    splits: true,
-                    ..Parameter::default()
-                },
-                quoting,
-            )
+            let parameter = Parameter {
+                name: self.parameter_name().unwrap_or_default(),
+                splits: true,
+                ..Parameter::default()
+            };
+            parameter_part(parameter, quoting)
         } else if let Some(name) = self.parameter_name() {
-            parameter_part(
-                if self.is_zsh {
-                    self.zsh_suffixes(name)?
-                } else {
-                    Parameter {
-                        name,
-                        ..Parameter::default()
-                    }
-                },
-                quoting,
-            )
+            let parameter = if self.is_zsh {
+                self.zsh_suffixes(name)?
+            } else {
+                Parameter {
+                    name,
+                    ..Parameter::default()
+                }
+            };
+            parameter_part(parameter, quoting)
         } else {
             push(word, "$", quoting);
             return Ok(());
@@ -236,7 +259,8 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Inside braces a number may have several digits: `${10}` is the tenth argument, and `$10` is not.
+    /// Inside braces a number may have several digits: `${10}` is the tenth argument, and `$10` is
+    /// not.
     pub(super) fn braced_parameter_name(&mut self) -> Option<String> {
         if self.peek()?.is_ascii_digit() {
             let name = self.take_while(|c| c.is_ascii_alphanumeric() || c == '_');
@@ -307,20 +331,7 @@ impl Parser<'_> {
         loop {
             match self.next() {
                 None => return self.unexpected("a closing backtick"),
-                Some('`') => {
-                    return Ok(Part::Substitution {
-                        script: Rc::new(parse::in_dialect(
-                            &source,
-                            self.depth + 1,
-                            if self.is_zsh {
-                                Dialect::Zsh
-                            } else {
-                                Dialect::Bash
-                            },
-                        )?),
-                        quoting,
-                    });
-                }
+                Some('`') => break,
                 Some('\\')
                     if self
                         .peek()
@@ -331,8 +342,16 @@ impl Parser<'_> {
                 Some(c) => source.push(c),
             }
         }
+        let dialect = if self.is_zsh {
+            Dialect::Zsh
+        } else {
+            Dialect::Bash
+        };
+        let script = Rc::new(parse::in_dialect(&source, self.depth + 1, dialect)?);
+        Ok(Part::Substitution { script, quoting })
     }
 
+    /// The decoded text of `$'…'`, from after its opening quote.
     fn ansi_c(&mut self) -> Parsed<String> {
         let mut raw = String::new();
         loop {

@@ -1,10 +1,13 @@
-//! The syntax that zsh has and bash has not, read into the same tree.
+//! Parses the syntax that zsh has and bash lacks, into the same tree as bash's.
+//!
+//! The tree has no nodes for zsh, so most of this is approximate on purpose. Each construct becomes
+//! a piece of bash that runs the same commands, and a pattern becomes one that matches at least as
+//! much. A value that we do not work out is marked as unknown.
 
-use std::rc::Rc;
-
+use crate::parse::words::{expansions_in, parameter_part};
 use crate::parse::{Parsed, Parser, ends_word};
 use crate::syntax::Quoting::{self, Quoted, Unquoted};
-use crate::syntax::{Body, Command, Parameter, Part, Script, Word, is_name};
+use crate::syntax::{Body, Command, Parameter, Part, Script, Word, is_name, literal};
 
 /// Stands in [`Parameter::operator`] for zsh's flags that change the text, such as `(U)`.
 pub const ALTERED: &str = "(";
@@ -17,42 +20,55 @@ pub const MODIFIED: &str = ":h";
 impl Parser<'_> {
     pub(super) fn zsh_compound(&mut self) -> Parsed<Option<Body>> {
         while self.eat_keyword("nocorrect") {}
-        Ok(Some(if self.eat_keyword("repeat") {
-            let words = Some(vec![
-                self.required_word()?,
-                vec![Part::Bare("again".into())],
-            ]);
-            Body::For {
-                name: "_".into(),
-                words,
-                body: self.loop_body()?,
-            }
+        let body = if self.eat_keyword("repeat") {
+            self.repeat_loop()?
         } else if self.eat_keyword("foreach") {
-            self.skip_blanks();
-            let name = self.take_while(|c| !ends_word(c)).to_owned();
-            let words = self.bracketed_words()?;
-            self.eat(";");
-            Body::For {
-                name,
-                words,
-                body: self.script_until("end")?,
-            }
+            self.foreach_loop()?
         } else if self.eat_empty_parentheses() {
-            // A function with no name runs at once.
-            let body = self.short_body()?;
-            let mut words = Vec::new();
-            while let Some(word) = self.word()? {
-                words.push(word);
-            }
-            words.push(vec![Part::Quoted(String::new())]);
-            Body::For {
-                name: "1".into(),
-                words: Some(words),
-                body,
-            }
+            self.anonymous_function()?
         } else {
             return Ok(None);
-        }))
+        };
+        Ok(Some(body))
+    }
+
+    /// `repeat COUNT …` becomes a `for` loop over two words, whatever the count. The first word is
+    /// the count, so that any command in it is seen. The second is arbitrary, and only adds a round
+    /// that starts from what the first round left.
+    fn repeat_loop(&mut self) -> Parsed<Body> {
+        let count = self.required_word()?;
+        let second_round = vec![Part::Bare("again".into())];
+        Ok(Body::For {
+            name: "_".into(),
+            words: Some(vec![count, second_round]),
+            body: self.loop_body()?,
+        })
+    }
+
+    fn foreach_loop(&mut self) -> Parsed<Body> {
+        self.skip_blanks();
+        let name = self.take_while(|c| !ends_word(c)).to_owned();
+        let words = self.bracketed_words()?;
+        self.eat(";");
+        Ok(Body::For {
+            name,
+            words,
+            body: self.script_until("end")?,
+        })
+    }
+
+    /// `() { … } a b` runs its body at once, with those arguments. It becomes a loop that sets `$1`
+    /// to each argument in turn.
+    fn anonymous_function(&mut self) -> Parsed<Body> {
+        let body = self.short_body()?;
+        let mut arguments = self.words()?;
+        // The body runs even with no arguments, but a loop over no words would not.
+        arguments.push(vec![Part::Quoted(String::new())]);
+        Ok(Body::For {
+            name: "1".into(),
+            words: Some(arguments),
+            body,
+        })
     }
 
     /// The list of `for name (a b)`.
@@ -61,13 +77,7 @@ impl Parser<'_> {
         if !self.is_zsh || !self.eat("(") {
             return Ok(None);
         }
-        let mut words = Vec::new();
-        self.skip_lines()?;
-        while !self.eat(")") {
-            words.push(self.required_word()?);
-            self.skip_lines()?;
-        }
-        Ok(Some(words))
+        self.words_until_bracket().map(Some)
     }
 
     /// A loop's or a branch's body that is one statement.
@@ -97,13 +107,15 @@ impl Parser<'_> {
         self.is_zsh && self.at_keyword("{") && !matches!(last.body, Body::Simple { .. })
     }
 
-    /// Reads `=(…)`, a range such as `<1-9>`, or brackets within a pattern, and says whether there was one.
+    /// Reads `=(…)`, a range such as `<1-9>`, or brackets within a pattern, and says whether there
+    /// was one.
     pub(super) fn zsh_piece(&mut self, word: &mut Word) -> Parsed<bool> {
         if word.is_empty() && self.eat("=(") {
             word.push(Part::Process(self.substitution()?));
         } else if self.at_number_range() {
             self.take_while(|c| c != '>');
             self.next();
+            // A range of numbers is read as `*`, which matches at least as much.
             word.push(Part::Bare("*".into()));
         } else if !word.is_empty() && self.peek() == Some('(') && !self.rest.starts_with("()") {
             self.next();
@@ -125,38 +137,28 @@ impl Parser<'_> {
             && after_first.is_some_and(|rest| rest.trim_start_matches(is_digit).starts_with('>'))
     }
 
+    /// Adds to a pattern what stood in brackets: a choice such as `(a|b)`, or, at the end of the
+    /// word, *glob qualifiers* such as the `(.)` that keeps only plain files. Most qualifiers only
+    /// narrow the matches, and are dropped.
     fn pattern_group(&self, word: &mut Word, inside: Word) {
-        let text = crate::syntax::literal(&inside).unwrap_or_default();
+        let text = literal(&inside).unwrap_or_default();
         let is_qualifier =
             self.peek().is_none_or(ends_word) && !text.contains('|') && !text.is_empty();
         if !is_qualifier {
             // A choice is read as `*`, which matches at least as much.
-            word.extend(
-                inside
-                    .into_iter()
-                    .filter(|part| !matches!(part, Part::Bare(_) | Part::Quoted(_))),
-            );
+            word.extend(expansions_in(inside));
             word.push(Part::Bare("*".into()));
-        } else if text.split(':').next().is_some_and(|letters| {
-            letters.contains(['e', 'P'])
-                || letters
-                    .split('+')
-                    .skip(1)
-                    .any(|name| name.starts_with(char::is_alphabetic))
-        }) {
-            // Most glob qualifiers only narrow the matches, but `e`, `P` and `+name` can bring in
-            // code.
-            word.push(parameter_part(
-                Parameter {
-                    operator: EVALUATED,
-                    ..Parameter::default()
-                },
-                Quoted,
-            ));
+        } else if qualifiers_may_run_code(&text) {
+            let evaluated = Parameter {
+                operator: EVALUATED,
+                ..Parameter::default()
+            };
+            word.push(parameter_part(evaluated, Quoted));
         } else if text.contains('D')
             && let Some(Part::Bare(last)) = word.last_mut()
             && let Some((before, after)) = last.rsplit_once('*')
         {
+            // `D` makes a wildcard match hidden files too, which bash spells `{.,}*`.
             *last = format!("{before}{{.,}}*{after}");
         }
     }
@@ -180,6 +182,7 @@ impl Parser<'_> {
         }))
     }
 
+    /// Reads any history modifiers, such as the `:h` that gives a path's folder.
     fn with_modifiers(&mut self, parameter: Parameter) -> Parameter {
         let mut letters = String::new();
         while self.rest.strip_prefix(':').is_some_and(|rest| {
@@ -202,14 +205,20 @@ impl Parser<'_> {
     /// The forms of `${…}` that only zsh has. `None` leaves the text to bash's reading.
     pub(super) fn zsh_parameter(&mut self, quoting: Quoting) -> Parsed<Option<Parameter>> {
         let before = self.rest;
+        // Flags, as in `${(U)name}`, change the value. Computed flags could be any, so we assume
+        // `e`, which runs the value as code.
         let flags = if self.eat("(") {
-            crate::syntax::literal(&self.enclosed('(', ')', Quoted)?).unwrap_or("e".into())
+            literal(&self.enclosed('(', ')', Quoted)?).unwrap_or("e".into())
         } else {
             String::new()
         };
-        let marks = self.take_while(|c| "=~^+".contains(c));
+        // Before the name, `=` splits the value into words, `~` takes it as a pattern, `^` expands
+        // each item of an array by itself, and `+` asks whether it is set.
+        let prefixes = self.take_while(|c| "=~^+".contains(c));
+        // We do not work out the value of these forms, nor of nested ones such as `${${name}:h}`.
+        // The rest of the braces is still parsed, so that any command in it is seen.
         if !flags.is_empty()
-            || marks.contains('+')
+            || prefixes.contains('+')
             || self.rest.trim_start_matches('#').starts_with(['"', ':'])
             || ["${", "$(", "#${"]
                 .iter()
@@ -220,6 +229,8 @@ impl Parser<'_> {
                 self.rest = before;
                 String::new()
             });
+            // Only the flags before the first argument, such as the `:,:` of `(s:,:)`, are read.
+            // `%` expands a prompt, which can run code as `e` does.
             let letters = flags.split([':', '/', '.']).next().unwrap_or_default();
             let operator = if letters.contains(['e', '%']) {
                 EVALUATED
@@ -233,27 +244,28 @@ impl Parser<'_> {
                 ..Parameter::default()
             }));
         }
-        let after_marks = self.rest;
+        let after_prefixes = self.rest;
         if let Some(name) = self.braced_parameter_name() {
             let subscript = self.subscript()?;
             let parameter = self.with_modifiers(Parameter {
                 name,
                 subscript,
-                splits: !marks.is_empty(),
+                splits: !prefixes.is_empty(),
                 ..Parameter::default()
             });
             if self.eat("}") {
                 return Ok(Some(parameter));
             }
         }
-        self.rest = after_marks;
+        self.rest = after_prefixes;
         Ok(None)
     }
 }
 
-pub fn parameter_part(parameter: Parameter, quoting: Quoting) -> Part {
-    Part::Parameter {
-        parameter: Rc::new(parameter),
-        quoting,
-    }
+/// `e` and `+name` run code for each match, and `P` puts any words before it. Modifiers follow a
+/// colon, and their letters mean other things.
+fn qualifiers_may_run_code(qualifiers: &str) -> bool {
+    let letters = qualifiers.split(':').next().unwrap_or_default();
+    let mut after_plus = letters.split('+').skip(1);
+    letters.contains(['e', 'P']) || after_plus.any(|name| name.starts_with(char::is_alphabetic))
 }
