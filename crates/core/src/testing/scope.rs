@@ -31,13 +31,13 @@ use crate::text;
 
 /// Options whose value picks tests by name.
 const NAME_OPTIONS: &str = "-t -k -g -run --run -skip --testNamePattern --test-name-pattern --grep \
-                            --tests --example";
+                            --tests --example --tag --exclude-tag";
 /// Other options whose value is no file.
 const VALUED_OPTIONS: &str = "-m -p -c -n -W -o -count -timeout -tags -parallel --config \
                               --reporter --project --filter --package --features --maxWorkers \
                               --manifest-path --tb --import --require --loader --exclude --rootdir \
                               --bin --test --maxfail --ignore --deselect --timeout --test-threads \
-                              -w --workspace";
+                              -w --workspace --settings";
 /// With these, a runner leaves some tests out, or runs only some packages.
 const EXCLUDING_OPTIONS: &str = "--lf --last-failed --onlyFailures --onlyChanged --changed \
                                  --ignore --ignore-glob --deselect --exclude --skip \
@@ -45,6 +45,9 @@ const EXCLUDING_OPTIONS: &str = "--lf --last-failed --onlyFailures --onlyChanged
 /// With these, a runner runs nothing.
 const LISTING_OPTIONS: &str = "--listTests --list -list --collect-only --co --no-run --help \
                                --version";
+
+const JVM: &str = "java kt scala";
+const DOTNET: &str = "cs fs";
 
 /// How much a run covers. The variants go from narrowest to widest, and are compared in that order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -83,6 +86,29 @@ fn filter_digest(text: &str) -> String {
 /// Unlike other runners, go does not go down into the folders below the one that it is given.
 fn go_package(folder: &Path) -> String {
     format!("package {}", folder.display())
+}
+
+/// The file or folder that a dotted name such as `tests.test_tax` stands for. A name that goes on
+/// past a file picks a class or a test in it.
+fn python_module(disk: &dyn FileSystem, cwd: &Path, name: &str) -> Option<(PathBuf, Breadth)> {
+    if !name.contains('.') || name.starts_with('.') || name.contains('/') || name.ends_with(".py") {
+        return None;
+    }
+    let mut place = cwd.to_owned();
+    let mut parts = name.split('.');
+    while let Some(part) = parts.next() {
+        place.push(part);
+        let file = place.with_extension("py");
+        if disk.kind(&file).is_some() {
+            let breadth = if parts.next().is_some() {
+                Breadth::SomeTests
+            } else {
+                Breadth::Files
+            };
+            return Some((file, breadth));
+        }
+    }
+    Some((place, Breadth::Files))
 }
 
 fn is_test_task(name: &str) -> bool {
@@ -137,20 +163,28 @@ fn known_runner<'a>(name: &str, words: &[&'a str]) -> Option<Runner<'a>> {
             (JAVASCRIPT, rest)
         }
         ("pytest" | "py.test", rest) | ("python", ["-m", "pytest", rest @ ..]) => ("py", rest),
-        ("tox" | "nox", _) | ("python", ["-m", "unittest", ..]) => ("py", &[]),
-        ("python", [script, "test", ..]) if script.ends_with("manage.py") => ("py", &[]),
+        ("python", ["-m", "unittest", rest @ ..]) if rest.contains(&"discover") => ("py", &[]),
+        ("python", ["-m", "unittest", rest @ ..]) => ("py", rest),
+        ("python", [script, "test", rest @ ..]) if script.ends_with("manage.py") => ("py", rest),
+        // These pass on to the real runner what follows `--`.
+        ("tox" | "nox", rest) => (
+            "py",
+            rest.splitn(2, |word| *word == "--")
+                .nth(1)
+                .unwrap_or_default(),
+        ),
         ("cargo", ["nextest", "run", rest @ ..] | ["test", rest @ ..]) => ("rs", rest),
         ("go", ["test", rest @ ..]) => ("go", rest),
         ("rspec", rest) | ("rails", ["test", rest @ ..]) => ("rb", rest),
         ("ruby", [.., file]) if file.ends_with("_test.rb") => ("rb", words),
         ("phpunit" | "pest", rest) => ("php", rest),
-        ("dotnet", ["test", ..]) => ("cs fs", &[]),
+        ("dotnet", ["test", ..]) => (DOTNET, &[]),
         ("mvn" | "mvnw" | "gradle" | "gradlew", rest)
             if rest.iter().any(|word| {
                 listed("test verify check", word.rsplit(':').next().unwrap_or(word))
             }) =>
         {
-            ("java kt scala", &[])
+            (JVM, &[])
         }
         _ => return None,
     };
@@ -204,6 +238,10 @@ fn leaves_tests_out(program: &str, extensions: &str, words: &[&str]) -> bool {
         match (word.split('=').next().unwrap_or(word), extensions) {
             ("--workspace", "rs") => false,
             ("-p", "rs") | ("-w" | "-F", JAVASCRIPT) | ("-Dtest", _) => true,
+            ("-pl" | "--projects", JVM) => true,
+            // gradle's `:app:test` is the task of one module.
+            (task, JVM) if task.trim_start_matches(':').ends_with(":test") => true,
+            (project, DOTNET) if project.ends_with("sproj") => true,
             ("-m", "py") => !listed("pytest unittest", value),
             (option, _) => {
                 listed(NAME_OPTIONS, option)
@@ -318,6 +356,10 @@ impl Scope {
         if self.extensions == "go" && operands.contains(&"./...") {
             return;
         }
+        // A number is the value of an option that the lists above lack, as in `-v 2`.
+        operands.retain(|operand| {
+            operand.parse::<u32>().is_err() || disk.is_folder(&self.cwd.join(operand))
+        });
         for operand in operands {
             self.breadth = self.breadth.min(Breadth::Files);
             let name = operand.split("::").next().unwrap_or(operand);
@@ -335,6 +377,12 @@ impl Scope {
                 && !operand.ends_with(".go")
             {
                 self.filters.push(filter_digest(&go_package(&path)));
+            } else if self.extensions == "py"
+                && let Some((module, breadth)) = python_module(disk, &self.cwd, &name)
+            {
+                self.filters
+                    .push(filter_digest(&resolve(disk, &module).to_string_lossy()));
+                self.breadth = self.breadth.min(breadth);
             } else {
                 self.filters
                     .extend([filter_digest(&name), filter_digest(&path.to_string_lossy())]);
@@ -484,6 +532,50 @@ mod tests {
                 expected,
                 "{command} on {file}"
             );
+        }
+    }
+
+    #[test]
+    fn a_run_of_one_module_or_test_is_not_the_suite() {
+        let policy = Policy::for_test("version = 1").unwrap();
+        let mut disk = checkrein_shell::in_memory::InMemory::default();
+        disk.files.insert("/tests/test_a.py".into(), String::new());
+        // The last column says whether that file is among those that run.
+        for (command, breadth, covers) in [
+            ("python -m unittest", Breadth::Suite, true),
+            (
+                "python -m unittest -v discover -s tests",
+                Breadth::Suite,
+                true,
+            ),
+            ("python -m unittest tests.test_a", Breadth::Files, true),
+            ("python -m unittest tests/test_a.py", Breadth::Files, true),
+            ("python -m unittest tests.test_b", Breadth::Files, false),
+            (
+                "python -m unittest tests.test_a.A.test_x",
+                Breadth::SomeTests,
+                true,
+            ),
+            (
+                "python manage.py test -v 2 --settings shop.ci",
+                Breadth::Suite,
+                true,
+            ),
+            ("python manage.py test shop.tests", Breadth::Files, false),
+            ("python manage.py test --tag fast", Breadth::SomeTests, true),
+            ("pytest .", Breadth::Files, true),
+            ("tox -e py311", Breadth::Suite, true),
+            ("tox -e py311 -- tests/test_b.py", Breadth::Files, false),
+            ("gradle :test", Breadth::Suite, false),
+            ("gradle :app:test", Breadth::SomeTests, false),
+            ("mvn -pl app test", Breadth::SomeTests, false),
+            ("dotnet test Shop.sln", Breadth::Suite, false),
+            ("dotnet test tests/Tax.csproj", Breadth::SomeTests, false),
+        ] {
+            let program = Invocation::of_entry(&plain_words(command).unwrap()).unwrap();
+            let (scope, _) = Scope::of(&disk, &program, &policy).unwrap();
+            let found = (scope.breadth, scope.covers(Path::new("/tests/test_a.py")));
+            assert_eq!(found, (breadth, covers), "{command}");
         }
     }
 }
