@@ -229,9 +229,9 @@ impl Parser<'_> {
                 self.rest = before;
                 String::new()
             });
-            // Only the flags before the first argument, such as the `:,:` of `(s:,:)`, are read.
+
             // `%` expands a prompt, which can run code as `e` does.
-            let letters = flags.split([':', '/', '.']).next().unwrap_or_default();
+            let letters = without_arguments(&flags, "gIjlrsZ_");
             let operator = if letters.contains(['e', '%']) {
                 EVALUATED
             } else {
@@ -262,10 +262,67 @@ impl Parser<'_> {
     }
 }
 
+/// Flags or qualifiers without the arguments of the letters in `takers`. An argument stands between
+/// two of any mark, or in brackets, as the comma does in `s:,:` and `s[,]`. One that is never closed
+/// is left in.
+fn without_arguments(text: &str, takers: &str) -> String {
+    let mut letters = String::new();
+    let mut rest = text.chars();
+    while let Some(letter) = rest.next() {
+        letters.push(letter);
+        if !takers.contains(letter) {
+            continue;
+        }
+        // After `f`, a sign starts a mode, as in `f-100`.
+        let is_mark =
+            |c: &char| c.is_ascii_punctuation() && !(letter == 'f' && "+-=?".contains(*c));
+        let Some(open) = rest.clone().next().filter(is_mark) else {
+            continue;
+        };
+        let close = match open {
+            '(' => ')',
+            '[' => ']',
+            '{' => '}',
+            '<' => '>',
+            same => same,
+        };
+        // The flags that pad a word take up to three arguments.
+        let most = if "lr".contains(letter) { 3 } else { 1 };
+        for _ in 0..most {
+            let argument = rest.as_str().strip_prefix(open);
+            if let Some((_, after)) = argument.and_then(|inside| inside.split_once(close)) {
+                rest = after.chars();
+            }
+        }
+    }
+    letters
+}
+
 /// `e` and `+name` run code for each match, and `P` puts any words before it. Modifiers follow a
 /// colon, and their letters mean other things.
 fn qualifiers_may_run_code(qualifiers: &str) -> bool {
+    let qualifiers = without_arguments(qualifiers, "fgu");
     let letters = qualifiers.split(':').next().unwrap_or_default();
     let mut after_plus = letters.split('+').skip(1);
     letters.contains(['e', 'P']) || after_plus.any(|name| name.starts_with(char::is_alphabetic))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn letters_after_an_argument_are_read_and_those_in_it_are_not() {
+        for (flags, letters) in [
+            ("s:,:e", "se"),
+            ("j[e]U", "jU"),
+            ("l:5::e:%", "l%"),
+            ("s:e", "s:e"),
+        ] {
+            assert_eq!(without_arguments(flags, "jls"), letters);
+        }
+        assert!(qualifiers_may_run_code("u:root:e:x:"));
+        assert!(qualifiers_may_run_code("f-100e:x-y:"));
+        assert!(!qualifiers_may_run_code("u:peter:.:e"));
+    }
 }
