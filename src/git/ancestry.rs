@@ -1,4 +1,5 @@
-//! Which commits of a range descend from which. git is asked once, so that a question about each of many tickets starts none.
+//! Tells which commits of a range descend from which. git is asked once, so that a question about
+//! each of many tickets starts no further process.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +18,7 @@ pub struct CommitRange {
 struct Node {
     id: CommitId,
     parents: Vec<CommitId>,
-    /// The places of the parents that are in the range.
+    /// The positions in `nodes` of those parents that are in the range.
     places_of_parents: Vec<usize>,
 }
 
@@ -68,7 +69,7 @@ impl Ancestry {
         self.nodes.get(*self.places.get(commit)?)
     }
 
-    /// For each place, whether its commit is this one or descends from it.
+    /// For each position in `nodes`, whether its commit is this one or descends from it.
     fn descendants_of(&self, commit: &CommitId) -> Vec<bool> {
         let own = self.places.get(commit).copied();
         let mut descends = vec![false; self.nodes.len()];
@@ -94,7 +95,8 @@ impl Ancestry {
         self.nodes.get(oldest.last()?)
     }
 
-    /// Where the work from `first` to `last` began and ended. If a merge brought it in, that is the merge's two parents.
+    /// Where the work from `first` to `last` began and ended. If a merge brought it in, that is the
+    /// merge's two parents.
     pub fn span_of(&self, first: &CommitId, last: &CommitId) -> CommitRange {
         let before_first = self.node(first).and_then(|node| node.parents.first());
         let mut span = CommitRange {

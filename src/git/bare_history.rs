@@ -1,5 +1,5 @@
-//! A history without the files of the past, for copies that are handed to agents. Builds take versions and dates from
-//! commits and tags, and old files may hold secrets.
+//! Copies a history without the content of its files, for the copies that agents get. Builds take
+//! versions and dates from commits and tags, but old files may hold secrets.
 
 use std::path::Path;
 
@@ -10,13 +10,14 @@ use crate::git::Git;
 use crate::sys::error::Result;
 use crate::sys::files;
 
-/// Makes a repository in `folder` with the commits up to `commit`, their lists of files, and their tags.
+/// Makes a repository in `folder` with the commits up to `commit`, their lists of files, and their
+/// tags.
 pub fn start(source: &WorkTree, commit: &CommitId, folder: &Path) -> Result<()> {
     let git = Git::at(&source.root);
     let copy = Git::at(folder).without_hooks();
-    let format = git.text(&["rev-parse", "--show-object-format"])?;
-    let format = format!("--object-format={}", format.trim());
-    copy.text(&["init", "--quiet", "--template=", &format])?;
+    let format = git.trimmed(&["rev-parse", "--show-object-format"])?;
+    let format = format!("--object-format={format}");
+    copy.run(&["init", "--quiet", "--template=", &format])?;
     if let Some(ends) = files::read_bytes(&source.common_dir.join("shallow"))? {
         files::write_unsynced(&folder.join(".git/shallow"), &ends)?;
     }
@@ -28,7 +29,7 @@ pub fn start(source: &WorkTree, commit: &CommitId, folder: &Path) -> Result<()> 
         "refs/tags",
     ])?;
     copy.bytes(&["update-ref", "--stdin"], tags.as_bytes())?;
-    copy.text(&["pack-refs", "--all"]).map(drop)
+    copy.run(&["pack-refs", "--all"])
 }
 
 /// Brings such a repository from `known` up to `commit`, and commits the files in `folder` on top.
@@ -39,8 +40,8 @@ pub fn extend(source: &WorkTree, known: &CommitId, commit: &CommitId, folder: &P
         &format!("{commit}\n^{known}\n"),
         &copy,
     )?;
-    copy.text(&["add", "--all", "--force"])?;
-    let top = copy.text(&[
+    copy.run(&["add", "--all", "--force"])?;
+    let top = copy.trimmed(&[
         "-c",
         "user.name=checkrein",
         "-c",
@@ -53,9 +54,10 @@ pub fn extend(source: &WorkTree, known: &CommitId, commit: &CommitId, folder: &P
         "Leave out the secrets and the records",
         &copy.index_tree()?,
     ])?;
-    copy.text(&["update-ref", "HEAD", top.trim()])?;
-    // Marking a file as unread changes its ctime, and git would then read it to be sure.
-    copy.text(&["config", "core.trustctime", "false"]).map(drop)
+    copy.run(&["update-ref", "HEAD", &top])?;
+    // `checkrein run` resets each file's time of access, which changes its ctime. git would then
+    // read the file again, and it would look as if the set-up had read it.
+    copy.run(&["config", "core.trustctime", "false"])
 }
 
 fn send(from: &Git, revisions: &str, to: &Git) -> Result<()> {

@@ -13,19 +13,18 @@ use crate::sys::os;
 #[derive(Default)]
 pub struct LinkedDependencies {
     pub from: PathBuf,
-    /// A build's own output is not among them.
+    /// The folders of installed packages. Folders of build output are not among them.
     pub folders: Vec<String>,
 }
 
-/// Package by package, so that tools can keep their caches, and a workspace's own links lead into
-/// the copy.
+/// Links each package by itself, and not the whole folder. Tools can then write their caches in the
+/// copy, and a workspace's links between its own packages lead into the copy.
 fn link_each(from: &Path, to: &Path) -> std::io::Result<()> {
     std::fs::create_dir(to)?;
-    for (name, kind) in Disk
-        .entries(from)
-        .iter()
-        .filter(|(name, _)| name != ".cache" && !name.starts_with(".vite"))
-    {
+    for (name, kind) in &Disk.entries(from) {
+        if name == ".cache" || name.starts_with(".vite") {
+            continue;
+        }
         let own = from.join(name);
         let copy = to.join(name);
         match kind {
@@ -38,31 +37,32 @@ fn link_each(from: &Path, to: &Path) -> std::io::Result<()> {
 }
 
 impl LinkedDependencies {
-    /// A work tree with none of its own borrows from the main one.
+    /// Finds the dependencies of a work tree. A linked one with none of its own borrows those of
+    /// the main one.
     pub fn of(tree: &WorkTree) -> Self {
-        let within = |root: &Path| {
-            let mut folders = Git::at(root).ignored_folders().unwrap_or_default();
-            folders.retain(|folder| listed("node_modules .venv venv", base_name(folder)));
-            Some(Self {
-                from: root.into(),
-                folders,
-            })
-            .filter(|linked| !linked.folders.is_empty())
-        };
-        within(&tree.root)
-            .or_else(|| {
-                within(
-                    tree.common_dir
-                        .parent()
-                        .filter(|main| *main != tree.root && tree.common_dir.ends_with(".git"))?,
-                )
-            })
-            .unwrap_or_default()
+        let own = Self::within(&tree.root);
+        if own.folders.is_empty()
+            && tree.common_dir.ends_with(".git")
+            && let Some(main) = tree.common_dir.parent()
+            && main != tree.root
+        {
+            return Self::within(main);
+        }
+        own
+    }
+
+    fn within(root: &Path) -> Self {
+        let mut folders = Git::at(root).ignored_folders().unwrap_or_default();
+        folders.retain(|folder| listed("node_modules .venv venv", base_name(folder)));
+        Self {
+            from: root.into(),
+            folders,
+        }
     }
 
     pub fn lend(&self, copy: &Path) {
-        // The copy may lack the package that a folder belongs to.
-        for folder in self.folders.iter() {
+        for folder in &self.folders {
+            // This fails harmlessly if the copy lacks the package that the folder belongs to.
             drop(link_each(&self.from.join(folder), &copy.join(folder)));
         }
     }

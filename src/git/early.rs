@@ -6,11 +6,12 @@ use std::process::{Child, Command, Stdio};
 use crate::sys::process;
 
 thread_local! {
-    /// Each with its whole command line. One that is never asked ends with us, as its pipes close.
+    /// Each process, with its whole command line. One whose answer is never needed ends when we do,
+    /// since its pipes close.
     static STARTED: RefCell<Vec<(String, Child)>> = const { RefCell::new(Vec::new()) };
 }
 
-/// The command must change nothing. If it cannot start, the later run says why.
+/// Starts a command, which must change nothing. If it cannot start, the later run reports why.
 pub(super) fn start(mut command: Command) {
     if let Ok(child) = process::start(&mut command, Stdio::piped()) {
         STARTED.with_borrow_mut(|started| started.push((format!("{command:?}"), child)));

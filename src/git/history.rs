@@ -1,20 +1,12 @@
-//! Branches, commits and the reflog.
-
-use std::collections::BTreeSet;
+//! Questions about commits: their ids, their ancestors, the log and the reflog.
 
 use checkrein_core::commit::Commit;
 use checkrein_core::ids::CommitId;
 use checkrein_core::time::Timestamp;
 
-use crate::git::Git;
-use crate::git::changes::raw_differences;
+use crate::git::changes::{nonzero_id, raw_differences};
+use crate::git::{Git, joined};
 use crate::sys::error::{Error, Result};
-
-pub struct Branch {
-    /// The full name, such as `refs/heads/main`.
-    pub reference: String,
-    pub tip: CommitId,
-}
 
 /// One move of HEAD.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -26,7 +18,8 @@ pub struct Move {
 }
 
 impl Move {
-    /// Whether this made new content here, where others bring in what already existed.
+    /// Whether this move made new content here. Other moves, such as a pull, bring in commits that
+    /// already existed.
     pub fn is_own_commit(&self) -> bool {
         matches!(
             self.action.as_str(),
@@ -35,102 +28,17 @@ impl Move {
     }
 }
 
-/// A branch's full ref as a person would type it, with its remote if it has one.
-pub fn as_typed(full: &str) -> &str {
-    full.trim_start_matches("refs/remotes/")
-        .trim_start_matches("refs/heads/")
-}
-
-#[derive(PartialEq, Eq)]
-enum Differences {
-    Listed,
-    LeftOut,
-}
-
 impl Git {
     pub fn commit_id(&self, revision: &str) -> Option<CommitId> {
+        let commit = format!("{revision}^{{commit}}");
         self.line(&[
             "rev-parse",
             "--verify",
             "--quiet",
             "--end-of-options",
-            &format!("{revision}^{{commit}}"),
+            &commit,
         ])
         .map(CommitId::new)
-    }
-
-    /// `None` when HEAD is detached.
-    pub fn branch(&self) -> Option<String> {
-        Some(
-            self.line(&["symbolic-ref", "--quiet", "HEAD"])?
-                .trim_start_matches("refs/heads/")
-                .to_owned(),
-        )
-    }
-
-    /// Local and remote branches, the remote ones without the remote's name.
-    pub fn branch_names(&self) -> Result<Vec<String>> {
-        let refs = self.text(&[
-            "for-each-ref",
-            "--format=%(refname)",
-            "refs/heads",
-            "refs/remotes",
-        ])?;
-        let name = |full: &str| {
-            Some(
-                full.strip_prefix("refs/heads/")
-                    .or_else(|| full.splitn(4, '/').nth(3))?
-                    .to_owned(),
-            )
-        };
-        Ok(refs.lines().filter_map(name).collect())
-    }
-
-    /// The local and remote branches that `base` does not hold.
-    pub fn unmerged_branches(&self, base: Option<&str>) -> Result<Vec<Branch>> {
-        let filter = base.map(|base| format!("--no-merged={base}"));
-        let arguments = ["for-each-ref", "--format=%(objectname) %(refname)"]
-            .into_iter()
-            .chain(filter.as_deref())
-            .chain(["refs/heads", "refs/remotes"]);
-        let branch = |line: &str| {
-            let (tip, reference) = line.split_once(' ')?;
-            Some(Branch {
-                reference: reference.into(),
-                tip: CommitId::new(tip),
-            })
-        };
-        let list = self.text(&arguments.collect::<Vec<_>>())?;
-        Ok(list.lines().filter_map(branch).collect())
-    }
-
-    /// The names directly inside these folders of a commit.
-    pub fn names_at(&self, revision: &str, folders: &[&str]) -> Result<BTreeSet<String>> {
-        let mut names = self.names_at_each(&[revision], folders)?;
-        Ok(names.pop().unwrap_or_default())
-    }
-
-    /// Works like [`Self::names_at`], for many commits at once.
-    pub fn names_at_each(
-        &self,
-        commits: &[&str],
-        folders: &[&str],
-    ) -> Result<Vec<BTreeSet<String>>> {
-        let mut wanted = Vec::new();
-        for commit in commits {
-            wanted.extend(folders.iter().map(|folder| format!("{commit}:{folder}")));
-        }
-        let mut listings = self.folders(&wanted)?.into_iter();
-        let mut names_of_next = || {
-            let entries = listings.by_ref().take(folders.len()).flatten().flatten();
-            entries.map(|entry| entry.name).collect()
-        };
-        Ok(commits.iter().map(|_| names_of_next()).collect())
-    }
-
-    /// Whether any remote's branch is known to hold this commit.
-    pub fn is_pushed(&self, revision: &str) -> bool {
-        !self.pushed_branches_with(revision).is_empty()
     }
 
     /// The commits at which this clone remembers the branch, newest first.
@@ -140,89 +48,27 @@ impl Git {
         ids.unwrap_or_default().lines().map(CommitId::new).collect()
     }
 
-    /// The names of the branches, here or on a remote, whose tip is this commit.
-    pub fn branches_at(&self, revision: &str) -> Vec<String> {
-        self.branches_that(&["--points-at", revision, "refs/heads", "refs/remotes"])
+    pub fn is_ancestor(&self, revision: &str, of: &str) -> bool {
+        let question = ["merge-base", "--is-ancestor", "--end-of-options"];
+        self.run(&joined(&question, &[revision, of])).is_ok()
     }
 
-    /// The names of the remotes' branches that are known to hold this commit.
-    pub fn pushed_branches_with(&self, revision: &str) -> Vec<String> {
-        self.branches_that(&["--contains", revision, "refs/remotes"])
-    }
-
-    /// `selection` is as for `git for-each-ref`.
-    fn branches_that(&self, selection: &[&str]) -> Vec<String> {
-        let refs = self.text(&[&["for-each-ref", "--format=%(refname)"], selection].concat());
-        let mut names: Vec<_> = refs
-            .unwrap_or_default()
-            .lines()
-            .map(|full| self.short_name(full))
-            .collect();
-        names.sort();
-        names.dedup();
-        names
-    }
-
-    /// The full ref of the branch that work is merged into.
-    pub fn default_branch(&self, configured: Option<&str>) -> Option<String> {
-        let names = configured.map_or(vec!["HEAD", "main", "master", "trunk"], |name| vec![name]);
-        let candidates: Vec<_> = ["refs/remotes/origin", "refs/remotes", "refs/heads"]
-            .iter()
-            .flat_map(|folder| names.iter().map(move |name| format!("{folder}/{name}")))
-            .collect();
-        let arguments: Vec<_> = ["for-each-ref", "--format=%(refname)"]
-            .into_iter()
-            .chain(candidates.iter().map(String::as_str))
-            .collect();
-        let existing = self.text(&arguments).ok()?;
-        candidates
-            .iter()
-            .find(|candidate| existing.lines().any(|name| name == *candidate))
-            .cloned()
-    }
-
-    /// The branch's name in a full ref, without its remote.
-    pub fn short_name(&self, full: &str) -> String {
-        let target = full
-            .ends_with("/HEAD")
-            .then(|| self.line(&["symbolic-ref", "--quiet", full]))
-            .flatten()
-            .unwrap_or_else(|| full.to_owned());
-        target
-            .strip_prefix("refs/heads/")
-            .or_else(|| target.splitn(4, '/').nth(3))
-            .unwrap_or(&target)
-            .to_owned()
-    }
-
-    pub fn merge_base(&self, other: &str) -> Option<CommitId> {
-        self.line(&["merge-base", "--end-of-options", other, "HEAD"])
+    /// The newest commit that `head` shares with any of `others`. Those that this clone lacks are
+    /// passed over.
+    pub fn newest_shared(&self, head: &str, others: &[String]) -> Option<CommitId> {
+        let known = self.known_commits(others).ok()?;
+        self.line(&joined(&["merge-base", head], &known))
             .map(CommitId::new)
     }
 
-    pub fn is_ancestor(&self, revision: &str, of: &str) -> bool {
-        self.text(&[
-            "merge-base",
-            "--is-ancestor",
-            "--end-of-options",
-            revision,
-            of,
-        ])
-        .is_ok()
-    }
-
-    /// What this repository may be called on a host: the last part of each remote's address, and its folder's name.
-    pub fn repository_names(&self) -> Vec<String> {
-        let remotes = self
-            .line(&["config", "--get-regexp", r"^remote\..*\.url$"])
-            .unwrap_or_default();
-        let folder = self.folder.to_string_lossy();
-        let name = |address: &str| {
-            checkrein_shell::text::base_name(address)
-                .trim_end_matches(".git")
-                .to_owned()
-        };
-        remotes.lines().chain([&*folder]).map(name).collect()
+    /// Whether `base` holds all that `tip` changed, by a merge, a rebase or a squash.
+    pub fn is_merged(&self, tip: &str, base: &str) -> bool {
+        if self.is_ancestor(tip, base) {
+            return true;
+        }
+        // `merge-tree` needs git 2.38. With an older one, a squashed branch counts as not merged.
+        let merged = self.line(&["merge-tree", "--write-tree", base, tip]);
+        merged.is_some() && merged == self.line(&["rev-parse", &format!("{base}^{{tree}}")])
     }
 
     pub fn is_shallow(&self) -> bool {
@@ -231,46 +77,37 @@ impl Git {
             == Some("true")
     }
 
-    /// The commit that `reference` names and where HEAD left it, or an error that names the cure.
+    /// The commit that `reference` names, and the commit at which HEAD left it.
     pub fn fork_point(&self, reference: &str) -> Result<(CommitId, CommitId)> {
-        let help = "fetch the full history: `fetch-depth: 0` for actions/checkout, or `git fetch \
-                    --unshallow`";
-        let tip = self.commit_id(reference).ok_or_else(|| {
+        const FETCH_MORE: &str = "fetch the full history: `fetch-depth: 0` for actions/checkout, or \
+                                  `git fetch --unshallow`";
+        let Some(tip) = self.commit_id(reference) else {
             let help = if self.is_shallow() {
-                help
+                FETCH_MORE
             } else {
                 "name a branch or commit that this clone has, such as `origin/main`"
             };
-            Error::new(format!("`{reference}` is not a commit in this clone")).help(help)
-        })?;
-        let base = self.merge_base(&tip).ok_or_else(|| {
-            if self.is_shallow() {
-                Error::new(format!(
-                    "this clone is shallow, and has no merge base of `{reference}` and HEAD"
-                ))
-                .help(help)
-            } else {
-                Error::new(format!("`{reference}` and HEAD have no history in common"))
-                    .help("name the branch that this one left")
-            }
-        })?;
-        Ok((tip, base))
+            return Err(
+                Error::new(format!("`{reference}` is not a commit in this clone")).help(help),
+            );
+        };
+        if let Some(base) = self.line(&["merge-base", "--end-of-options", &tip, "HEAD"]) {
+            return Ok((tip, CommitId::new(base)));
+        }
+        if self.is_shallow() {
+            let message =
+                format!("this clone is shallow, and has no merge base of `{reference}` and HEAD");
+            return Err(Error::new(message).help(FETCH_MORE));
+        }
+        let message = format!("`{reference}` and HEAD have no history in common");
+        Err(Error::new(message).help("name the branch that this one left"))
     }
 
     /// Commits, newest first. `selection` is as for `git log`.
     pub fn commits(&self, selection: &[&str]) -> Result<Vec<Commit>> {
-        self.log(selection, Differences::LeftOut)
-    }
-
-    /// The same, with the files that each commit changes.
-    pub fn commits_with_differences(&self, selection: &[&str]) -> Result<Vec<Commit>> {
-        self.log(selection, Differences::Listed)
-    }
-
-    fn log(&self, selection: &[&str], differences: Differences) -> Result<Vec<Commit>> {
         // A message cannot hold a NUL, and a path is never empty, so two NULs in a row start a
         // record.
-        let mut arguments = vec![
+        let log = [
             "log",
             "-z",
             "--no-show-signature",
@@ -279,36 +116,42 @@ impl Git {
             "--no-follow",
             "--format=%x00%x00%H%n%an%n%ae%n%at%n%B",
         ];
-        if differences == Differences::Listed {
-            arguments.extend([
-                "--raw",
-                "--root",
-                "--no-abbrev",
-                "--no-renames",
-                "--no-relative",
-                "--diff-merges=off",
-            ]);
-        }
-        arguments.extend(selection);
-        let output = self.text(&arguments)?;
-        let records = output
+        Ok(self
+            .text(&joined(&log, selection))?
             .split("\0\0")
             .map(|record| record.trim_start_matches('\0'))
-            .filter(|record| !record.is_empty());
-        let commit = |record: &str| {
-            let (header, raw) = record.split_once('\0').unwrap_or((record, ""));
-            let mut lines = header.splitn(5, '\n').map(str::to_owned);
-            let mut next = || lines.next().unwrap_or_default();
-            Commit {
-                id: CommitId::new(next()),
-                author: next(),
-                email: next(),
-                authored_at: Timestamp::from_seconds(next().parse().unwrap_or(0)),
-                message: next(),
-                differences: raw_differences(raw.trim_start()),
-            }
-        };
-        Ok(records.map(commit).collect())
+            .filter(|record| !record.is_empty())
+            .map(read_commit)
+            .collect())
+    }
+
+    /// Works like [`Self::commits`], and also lists the files that each commit changes.
+    pub fn commits_with_differences(&self, selection: &[&str]) -> Result<Vec<Commit>> {
+        let raw = [
+            "--raw",
+            "--root",
+            "--no-abbrev",
+            "--no-renames",
+            "--no-relative",
+            "--diff-merges=off",
+        ];
+        self.commits(&joined(&raw, selection))
+    }
+
+    /// The commit that last changed a line in more than white space, or `None` if the line is not
+    /// committed.
+    pub fn blame(&self, path: &str, line: u32) -> Result<Option<CommitId>> {
+        let range = format!("{line},{line}");
+        let output = self
+            .text(&["blame", "--porcelain", "-w", "-L", &range, "--", path])
+            .map_err(|error| {
+                error.help("name a committed file and one of its lines, such as `src/a.ts:12`")
+            })?;
+        Ok(output
+            .split(' ')
+            .next()
+            .and_then(nonzero_id)
+            .map(CommitId::new))
     }
 
     /// The latest moves of HEAD, newest first. Empty if git keeps no reflog here.
@@ -338,5 +181,19 @@ impl Git {
             .lines()
             .filter_map(parse)
             .collect()
+    }
+}
+
+fn read_commit(record: &str) -> Commit {
+    let (header, raw) = record.split_once('\0').unwrap_or((record, ""));
+    let mut lines = header.splitn(5, '\n').map(str::to_owned);
+    let mut next = || lines.next().unwrap_or_default();
+    Commit {
+        id: CommitId::new(next()),
+        author: next(),
+        email: next(),
+        authored_at: Timestamp::from_seconds(next().parse().unwrap_or(0)),
+        message: next(),
+        differences: raw_differences(raw.trim_start()),
     }
 }

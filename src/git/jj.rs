@@ -1,19 +1,47 @@
-//! jj, which keeps its commits in a git repository and runs none of git's hooks.
+//! Supports jj, which keeps its commits in a git repository and runs none of git's hooks.
 //!
-//! A workspace of jj's has no `.git`. It gets a git directory of its own inside `.jj`, which shares the repository's objects and
-//! refs as a linked work tree does. Everything else then treats it as one.
+//! A jj workspace has no `.git`. We give it a git directory inside `.jj`, which shares the
+//! repository's objects and refs. Everything else then treats it as a linked work tree.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use checkrein_core::work_tree::WorkTree;
 
-use crate::git::Git;
+use crate::git::{Git, branch_of};
+use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
 use crate::sys::{files, process};
 
 pub fn is_in_use(tree: &WorkTree) -> bool {
     tree.root.join(".jj").is_dir()
+}
+
+/// The jj workspace that holds `folder`, unless a git work tree is nearer.
+pub(super) fn workspace_around(folder: &Path) -> Option<WorkTree> {
+    folder
+        .ancestors()
+        .find_map(|folder| WorkTree::at(&Disk, folder))
+        .filter(WorkTree::is_jj_workspace)
+}
+
+/// The workspace that is on `branch`. git does not list workspaces, but those that `checkrein
+/// start` makes lie beside `root`.
+pub(super) fn workspace_beside(root: &Path, branch: &str) -> Option<PathBuf> {
+    if !root.join(".jj").is_dir() {
+        return None;
+    }
+    let parent = root.parent()?;
+    for name in files::names_in(parent).ok()? {
+        let folder = parent.join(name);
+        if let Some(tree) = workspace_around(&folder)
+            && tree.root == folder
+            && branch_of(&tree).as_deref() == Some(branch)
+        {
+            return Some(folder);
+        }
+    }
+    None
 }
 
 fn jj(folder: &Path, arguments: &[&str]) -> Result<String> {
@@ -33,7 +61,8 @@ fn jj(folder: &Path, arguments: &[&str]) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-/// Brings a workspace's HEAD to the parent of its working copy, as jj itself does where there is a `.git`.
+/// Brings a workspace's HEAD to the parent of its working copy, as jj itself does where there is a
+/// `.git`.
 pub fn catch_up(tree: &WorkTree) -> Result<()> {
     if !tree.is_jj_workspace() {
         return Ok(());
@@ -65,7 +94,7 @@ pub fn catch_up(tree: &WorkTree) -> Result<()> {
         // A ticket's branch may be ahead, by the records that `checkrein pr` committed.
         return Ok(());
     }
-    git.text(&["reset", "--quiet", parent, "--"]).map(drop)
+    git.run(&["reset", "--quiet", parent, "--"])
 }
 
 /// Makes a workspace at `folder` that is on `branch`. With `from`, the branch is made first.
@@ -77,27 +106,18 @@ pub fn add_workspace(
 ) -> Result<()> {
     let git = Git::at(&main.root);
     if let Some(from) = from {
-        git.text(&["branch", "--no-track", "--end-of-options", branch, from])?;
+        git.run(&["branch", "--no-track", "--end-of-options", branch, from])?;
     }
-    let tip = git
-        .commit_id(&format!("refs/heads/{branch}"))
-        .unwrap_or_default();
+    let full = format!("refs/heads/{branch}");
+    let tip = git.commit_id(&full).unwrap_or_default();
+    let place = folder.to_string_lossy();
     jj(
         &main.root,
-        &[
-            "workspace",
-            "add",
-            "--revision",
-            &tip,
-            &folder.to_string_lossy(),
-        ],
+        &["workspace", "add", "--revision", &tip, &place],
     )?;
-    let tree = WorkTree::at(&crate::sys::disk::Disk, folder)
-        .ok_or_else(|| Error::new("jj made no workspace"))?;
+    let tree = WorkTree::at(&Disk, folder).ok_or_else(|| Error::new("jj made no workspace"))?;
     catch_up(&tree)?;
-    Git::at(folder)
-        .text(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")])
-        .map(drop)
+    Git::at(folder).run(&["symbolic-ref", "HEAD", &full])
 }
 
 pub fn remove_workspace(tree: &WorkTree) -> Result<()> {

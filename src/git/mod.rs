@@ -1,29 +1,36 @@
 //! Every run of the user's own `git`. No library agrees with it on all shapes of repository.
+//!
+//! This file starts the process. The other files add methods to [`Git`], with one subject each.
 
-pub mod actions;
+mod actions;
 pub mod amend;
 pub mod ancestry;
 pub mod bare_history;
+pub mod branches;
 pub mod changes;
+mod checkouts;
 pub mod dependencies;
 mod early;
 pub mod history;
 pub mod jj;
+mod listings;
 pub mod objects;
 pub mod queries;
 pub mod recovery;
+mod status;
 pub mod trees;
+mod work_trees;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use checkrein_core::ids::RepoPath;
-use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
 
+pub use crate::git::work_trees::{branch_of, operation_in_progress, require_no_operation};
 use crate::sys::disk::Disk;
-use crate::sys::error::{Error, Result};
-use crate::sys::{files, os, process};
+use crate::sys::error::{Error, OUTSIDE_SANDBOX, Result};
+use crate::sys::{os, process};
 
 #[derive(Debug, Clone)]
 pub struct Git {
@@ -60,37 +67,29 @@ impl Git {
         }
     }
 
-    /// The work tree that git sees from the current directory, with its variables honoured.
-    pub fn current_work_tree() -> Result<WorkTree> {
-        let here = std::env::current_dir()
-            .map_err(|cause| Error::io("find", Path::new("the current directory"), &cause))?;
-        if let Some(workspace) = jj_workspace(&resolve(&Disk, &here)) {
-            return jj::catch_up(&workspace).map(|()| workspace);
+    /// Runs none of the team's hooks. They are the repository's own code, which an unattended
+    /// agent may have changed.
+    pub fn without_hooks(&self) -> Self {
+        self.clone()
+            .with_settings(&["core.hooksPath=/dev/null", "core.fsmonitor=false"])
+    }
+
+    fn with_option(mut self, option: String) -> Self {
+        self.options.push(option);
+        self
+    }
+
+    /// Each setting is `key=value`.
+    fn with_settings(mut self, settings: &[&str]) -> Self {
+        for setting in settings {
+            self.options.extend(["-c", setting].map(str::to_owned));
         }
-        if let Some(tree) = plainly_at(&resolve(&Disk, &here)) {
-            return Ok(tree);
-        }
-        let answer = Self::at(&here).text(&[
-            "rev-parse",
-            "--show-toplevel",
-            "--absolute-git-dir",
-            "--git-common-dir",
-        ])?;
-        let mut paths = answer.lines().map(|path| resolve(&Disk, &here.join(path)));
-        match (paths.next(), paths.next(), paths.next()) {
-            (Some(root), Some(git_dir), Some(common_dir)) => Ok(WorkTree {
-                root,
-                git_dir,
-                common_dir,
-            }),
-            _ => Err(Error::new("this folder is not in a git work tree")
-                .help("run this inside a repository")),
-        }
+        self
     }
 
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new("git");
-        // No optional locks: a hook must not get in the way of the user's own git.
+        // git takes no optional locks, since a hook must not get in the way of the user's own git.
         command
             .arg("-C")
             .arg(&self.folder)
@@ -99,14 +98,15 @@ impl Git {
             .args(&self.options)
             .args(arguments);
         if self.index.is_none() && !self.options.is_empty() {
-            // Killed half way, git would leave its lock on the user's index.
+            // git gets a process group of its own. If it were killed along with us, it would leave
+            // its lock on the user's index.
             os::set_apart(&mut command);
         }
         if arguments.first() == Some(&"clean") {
-            // It answers in sentences, which must not be translated.
+            // `git clean` answers in sentences, which must not be translated.
             command.env("LC_ALL", "C");
         }
-        if let Some(workspace) = jj_workspace(&self.folder)
+        if let Some(workspace) = jj::workspace_around(&self.folder)
             && !matches!(arguments.first(), Some(&"clone" | &"init"))
         {
             command
@@ -134,34 +134,42 @@ impl Git {
             return Ok(output.stdout);
         }
         let complaint = String::from_utf8_lossy(&output.stderr);
-        let help = complaint
-            .contains("Read-only file system")
-            .then(|| crate::sys::error::OUTSIDE_SANDBOX.into());
-        let message = format!(
+        let error = Error::new(format!(
             "git {} failed: {}",
             arguments.first().unwrap_or(&""),
             complaint.trim().trim_start_matches("fatal: ")
-        );
-        Err(Error {
-            help,
-            ..Error::new(message)
-        })
+        ));
+        if complaint.contains("Read-only file system") {
+            return Err(error.help(OUTSIDE_SANDBOX));
+        }
+        Err(error)
+    }
+
+    fn run(&self, arguments: &[&str]) -> Result<()> {
+        self.bytes(arguments, &[]).map(drop)
     }
 
     fn text(&self, arguments: &[&str]) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes(arguments, &[])?).into_owned())
     }
 
-    /// Works like [`Self::text`], for an answer whose paths must lead to their files even if they are not UTF-8.
+    /// Works like [`Self::text`], for an answer whose paths must lead to their files even if they
+    /// are not UTF-8.
     fn paths_text(&self, arguments: &[&str]) -> Result<String> {
         Ok(os::text_of_name(&self.bytes(arguments, &[])?))
     }
 
-    /// Asks a question that git answers "no" to by failing.
-    fn line(&self, arguments: &[&str]) -> Option<String> {
-        Some(self.text(arguments).ok()?.trim_end().to_owned()).filter(|line| !line.is_empty())
+    /// Works like [`Self::text`], without the line break at the end.
+    fn trimmed(&self, arguments: &[&str]) -> Result<String> {
+        Ok(self.text(arguments)?.trim_end().to_owned())
     }
 
+    /// Asks a question that git answers "no" to by failing, or by printing nothing.
+    fn line(&self, arguments: &[&str]) -> Option<String> {
+        self.trimmed(arguments).ok().filter(|line| !line.is_empty())
+    }
+
+    /// Reads an answer in which each item ends with a NUL.
     fn names(&self, arguments: &[&str]) -> Result<Vec<String>> {
         Ok(self
             .paths_text(arguments)?
@@ -190,7 +198,7 @@ impl Git {
         Some((name.to_owned(), rest.split_once('>')?.0.to_owned()))
     }
 
-    /// `Name <address>`.
+    /// The author as `Name <address>`, for a record.
     pub fn identity(&self) -> String {
         self.author().map_or("a person".into(), |(name, email)| {
             format!("{name} <{email}>")
@@ -199,190 +207,18 @@ impl Git {
 
     /// Where git looks for hooks, after `core.hooksPath`.
     pub fn hooks_dir(&self) -> Result<PathBuf> {
-        Ok(resolve(
-            &Disk,
-            &self
-                .folder
-                .join(self.text(&["rev-parse", "--git-path", "hooks"])?.trim_end()),
-        ))
-    }
-
-    /// Tracked files, and untracked ones that are not ignored.
-    pub fn files(&self) -> Result<Vec<RepoPath>> {
-        let mut files = self.paths(&[
-            "ls-files",
-            "-z",
-            "--cached",
-            "--others",
-            "--exclude-standard",
-        ])?;
-        files.retain(|path| !path.ends_with('/'));
-        files.sort_unstable();
-        files.dedup();
-        Ok(files)
-    }
-
-    pub fn tracked_files(&self) -> Result<Vec<RepoPath>> {
-        self.paths(&["ls-files", "-z"])
-    }
-
-    /// The untracked and ignored files. A folder that holds no tracked file is not looked into.
-    pub fn files_not_tracked(&self) -> Result<Vec<RepoPath>> {
-        let mut names = self.paths(&["ls-files", "-z", "--others", "--directory"])?;
-        names.retain(|name| !name.ends_with('/'));
-        Ok(names)
-    }
-
-    pub fn conflicted(&self) -> Vec<RepoPath> {
-        let entries = self
-            .names(&["ls-files", "-z", "--unmerged"])
-            .unwrap_or_default();
-        entries
-            .iter()
-            .filter_map(|entry| Some(RepoPath::new(entry.split_once('\t')?.1)))
-            .collect()
-    }
-
-    pub fn files_at(&self, revision: &str, folders: &[&str]) -> Result<Vec<RepoPath>> {
-        self.paths(
-            &[
-                &["ls-tree", "-r", "-z", "--name-only", revision, "--"],
-                folders,
-            ]
-            .concat(),
-        )
-    }
-
-    pub fn ignores(&self, path: &str) -> bool {
-        // check-ignore refuses literal pathspecs.
-        self.with_pathspecs()
-            .output(&["check-ignore", "-q", "--", path], &[])
-            .is_ok_and(|output| output.status.success())
-    }
-
-    /// Those of these paths that git ignores and does not track.
-    pub fn ignored_among(&self, paths: &[&str]) -> Result<Vec<RepoPath>> {
-        // The command also fails when it finds none, so only its output counts.
-        let found = self.with_pathspecs().output(
-            &["check-ignore", "-z", "--stdin"],
-            paths.join("\0").as_bytes(),
-        )?;
-        Ok(String::from_utf8_lossy(&found.stdout)
-            .split_terminator('\0')
-            .map(RepoPath::new)
-            .collect())
-    }
-
-    /// Adds trailers to a commit message in git's own way, before any comments.
-    pub fn add_trailers(&self, message_file: &Path, trailers: &[String]) -> Result<()> {
-        let file = message_file.to_string_lossy();
-        // A person's settings for trailers must not respell ours, which other clones read.
-        let keys: Vec<_> = trailers
-            .iter()
-            .filter_map(|trailer| trailer.split_once(':'))
-            .map(|(key, _)| format!("trailer.{}.key={key}", key.to_lowercase()))
-            .collect();
-        let mut arguments: Vec<_> = keys
-            .iter()
-            .flat_map(|key| ["-c", key])
-            .chain(["-c", "trailer.separators=:"])
-            .collect();
-        arguments.extend([
-            "interpret-trailers",
-            "--in-place",
-            "--no-divider",
-            "--where=end",
-            "--if-exists=add",
-            "--if-missing=add",
-        ]);
-        arguments.extend(trailers.iter().flat_map(|trailer| ["--trailer", trailer]));
-        arguments.push(&file);
-        self.text(&arguments).map(drop)
+        let folder = self.trimmed(&["rev-parse", "--git-path", "hooks"])?;
+        Ok(resolve(&Disk, &self.folder.join(folder)))
     }
 }
 
-/// The branch that is checked out or being rebased. It starts no git unless the refs are in a
-/// reftable.
-pub fn branch_of(tree: &WorkTree) -> Option<String> {
-    let names = ["HEAD", "rebase-merge/head-name", "rebase-apply/head-name"];
-    let branch = names.iter().find_map(|name| {
-        Some(
-            files::read_lossy(&tree.git_dir.join(name))?
-                .split_once("refs/heads/")?
-                .1
-                .trim()
-                .to_owned(),
-        )
-    })?;
-    if branch != ".invalid" {
-        return Some(branch);
-    }
-    let rebased = || {
-        names.iter().skip(1).find_map(|name| {
-            Some(
-                files::read_lossy(&tree.git_dir.join(name))?
-                    .trim()
-                    .strip_prefix("refs/heads/")?
-                    .to_owned(),
-            )
-        })
-    };
-    Git::at(&tree.root).branch().or_else(rebased)
-}
-
-/// The merge, rebase or the like that has stopped half way in this work tree.
-pub fn operation_in_progress(tree: &WorkTree) -> Option<&'static str> {
-    let markers = [
-        ("MERGE_HEAD", "merge"),
-        ("rebase-merge", "rebase"),
-        ("rebase-apply", "rebase"),
-        ("CHERRY_PICK_HEAD", "cherry-pick"),
-        ("REVERT_HEAD", "revert"),
-    ];
-    let by_file = markers
+/// Makes one list of arguments from two.
+fn joined<'a>(first: &[&'a str], rest: &'a [impl AsRef<str>]) -> Vec<&'a str> {
+    first
         .iter()
-        .find(|(marker, _)| tree.git_dir.join(marker).exists());
-    // With reftable the last two are refs and no files. A stopped operation always leaves its
-    // message.
-    let by_ref = || {
-        let is_set = |marker: &str| Git::at(&tree.root).commit_id(marker).is_some();
-        tree.git_dir
-            .join("MERGE_MSG")
-            .exists()
-            .then(|| markers.iter().skip(3).find(|(marker, _)| is_set(marker)))
-            .flatten()
-    };
-    by_file.or_else(by_ref).map(|(_, operation)| *operation)
-}
-
-/// The work tree whose root is `folder`, where no variable or setting could make git see it otherwise.
-fn plainly_at(folder: &Path) -> Option<WorkTree> {
-    let is_redirected = [
-        "GIT_DIR",
-        "GIT_WORK_TREE",
-        "GIT_COMMON_DIR",
-        "GIT_TEST_ASSUME_DIFFERENT_OWNER",
-    ]
-    .iter()
-    .any(|name| std::env::var_os(name).is_some());
-    let tree = WorkTree::at(&Disk, folder).filter(|tree| {
-        !is_redirected
-            && *tree == WorkTree::plain(folder)
-            && os::is_known_to_be_ours(folder)
-            && os::is_known_to_be_ours(&tree.git_dir)
-    })?;
-    let config = files::read_lossy(&tree.git_dir.join("config"))?.to_lowercase();
-    (!config.contains("worktree")
-        && config.matches("bare").count() == config.matches("bare = false").count())
-    .then_some(tree)
-}
-
-/// The workspace of jj's that holds `folder`, unless a git work tree is nearer.
-fn jj_workspace(folder: &Path) -> Option<WorkTree> {
-    folder
-        .ancestors()
-        .find_map(|folder| WorkTree::at(&Disk, folder))
-        .filter(WorkTree::is_jj_workspace)
+        .copied()
+        .chain(rest.iter().map(AsRef::as_ref))
+        .collect()
 }
 
 /// The oldest git that has all that checkrein asks of it.

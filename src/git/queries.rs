@@ -1,4 +1,4 @@
-//! git's answers to the questions that decisions ask.
+//! Gives git's answers to the questions that the guard asks about a shell command.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -10,14 +10,16 @@ use checkrein_shell::fs::GitQueries;
 
 use crate::git::Git;
 
-/// It serves one tool call, and starts no more processes for a thousand files than for one.
+/// Serves one tool call. It keeps its processes and answers, so a thousand files start no more gits
+/// than one.
 #[derive(Default)]
 pub struct RealGit {
     ignore_checks: RefCell<BTreeMap<PathBuf, IgnoreCheck>>,
     conflicts: RefCell<BTreeMap<PathBuf, Vec<String>>>,
 }
 
-/// A `git check-ignore` that stays to answer one path after another. It ends when its input is closed.
+/// A `git check-ignore` that stays to answer one path after another. It ends when its input is
+/// closed.
 struct IgnoreCheck {
     questions: ChildStdin,
     answers: BufReader<ChildStdout>,
@@ -45,7 +47,8 @@ impl IgnoreCheck {
         })
     }
 
-    /// `None` if git gave up, as it does on a path inside a submodule.
+    /// Whether git ignores the path. The result is `None` if git exited, as it does on a path
+    /// inside a submodule.
     fn ask(&mut self, path: &str) -> Option<bool> {
         self.questions
             .write_all(format!("{path}\0").as_bytes())
@@ -75,9 +78,11 @@ impl GitQueries for RealGit {
         let Some(mut check) = checks.remove(folder).or_else(|| IgnoreCheck::start(folder)) else {
             return false;
         };
-        let answer = check.ask(path);
-        checks.extend(answer.map(|_| (folder.to_owned(), check)));
-        answer.unwrap_or_default()
+        let Some(is_ignored) = check.ask(path) else {
+            return false;
+        };
+        checks.insert(folder.to_owned(), check);
+        is_ignored
     }
 
     fn may_hold(&self, root: &Path, commit: &str, path: &str) -> bool {
@@ -102,13 +107,7 @@ impl GitQueries for RealGit {
         self.conflicts
             .borrow_mut()
             .entry(root.to_owned())
-            .or_insert_with(|| {
-                Git::at(root)
-                    .conflicted()
-                    .into_iter()
-                    .map(String::from)
-                    .collect()
-            })
+            .or_insert_with(|| Git::at(root).conflicted())
             .clone()
     }
 }

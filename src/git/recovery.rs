@@ -1,9 +1,9 @@
-//! What a git command would lose, and how that is kept and brought back.
+//! Finds what a git command would lose, keeps it, and brings it back.
 
 use checkrein_core::commit::Commit;
 use checkrein_core::ids::{CommitId, RepoPath};
 
-use crate::git::Git;
+use crate::git::{Git, joined};
 use crate::sys::error::Result;
 
 pub struct Stash {
@@ -48,11 +48,8 @@ fn unquoted(name: &str) -> String {
 impl Git {
     /// What `git clean` would remove with these arguments, relative to git's folder.
     pub fn would_clean(&self, arguments: &[String]) -> Result<Vec<String>> {
-        let words: Vec<_> = ["clean", "--dry-run"]
-            .into_iter()
-            .chain(arguments.iter().map(String::as_str))
-            .collect();
-        let output = self.with_pathspecs().text(&words)?;
+        let clean = joined(&["clean", "--dry-run"], arguments);
+        let output = self.with_pathspecs().text(&clean)?;
         Ok(output
             .lines()
             .filter_map(|line| line.strip_prefix("Would remove "))
@@ -73,12 +70,7 @@ impl Git {
             source,
             "--",
         ];
-        self.with_pathspecs().paths(
-            &options
-                .into_iter()
-                .chain(pathspecs.iter().map(String::as_str))
-                .collect::<Vec<_>>(),
-        )
+        self.with_pathspecs().paths(&joined(&options, pathspecs))
     }
 
     /// Lists the stashes, newest first.
@@ -102,39 +94,23 @@ impl Git {
             .commits_with_differences(&["-1", "--diff-merges=first-parent", id, "--"])?
             .pop()
             .unwrap_or_default();
+        // A stash keeps its untracked files in its third parent.
         if let Some(untracked) = self.commit_id(&format!("{id}^3")) {
-            stash.differences.extend(
-                self.commits_with_differences(&["-1", &untracked, "--"])?
-                    .into_iter()
-                    .flat_map(|commit| commit.differences),
-            );
+            for commit in self.commits_with_differences(&["-1", &untracked, "--"])? {
+                stash.differences.extend(commit.differences);
+            }
         }
         Ok(stash)
     }
 
-    /// Each local branch with its commit.
-    pub fn branch_tips(&self) -> Result<Vec<(String, CommitId)>> {
-        let listing = self.text(&[
-            "for-each-ref",
-            "--format=%(refname:strip=2) %(objectname)",
-            "refs/heads",
-        ])?;
-        Ok(listing
-            .lines()
-            .filter_map(|line| line.split_once(' '))
-            .map(|(name, id)| (name.into(), CommitId::new(id)))
-            .collect())
-    }
-
-    /// The commits of `tip` that no branch, remote or tag would lead to without the branches in
-    /// `going`.
-    pub fn only_on(&self, tip: &str, going: &[String]) -> Result<Vec<Commit>> {
-        let excluded: Vec<_> = going
+    /// The commits of `tip` to which no branch, remote or tag would lead once the branches in
+    /// `deleted` are gone.
+    pub fn only_on(&self, tip: &str, deleted: &[String]) -> Result<Vec<Commit>> {
+        let excluded: Vec<_> = deleted
             .iter()
             .map(|name| format!("--exclude={name}"))
             .collect();
-        let mut selection = vec![tip, "--not"];
-        selection.extend(excluded.iter().map(String::as_str));
+        let mut selection = joined(&[tip, "--not"], &excluded);
         selection.extend(["--branches", "--remotes", "--tags", "--"]);
         self.commits_with_differences(&selection)
     }
@@ -149,28 +125,6 @@ impl Git {
         Ok(!self
             .text(&["rev-list", "-1", "--all", "--not", "--remotes"])?
             .is_empty())
-    }
-
-    pub fn is_on_a_branch(&self, commit: &CommitId) -> bool {
-        self.line(&[
-            "for-each-ref",
-            "--count=1",
-            "--contains",
-            commit,
-            "refs/heads",
-            "refs/remotes",
-        ])
-        .is_some()
-    }
-
-    /// Whether `base` holds all that `tip` changed, by a merge, a rebase or a squash.
-    pub fn is_merged(&self, tip: &str, base: &str) -> bool {
-        if self.is_ancestor(tip, base) {
-            return true;
-        }
-        // `merge-tree` needs git 2.38. With an older one, a squashed branch counts as not merged.
-        let merged = self.line(&["merge-tree", "--write-tree", base, tip]);
-        merged.is_some() && merged == self.line(&["rev-parse", &format!("{base}^{{tree}}")])
     }
 
     /// A pack of these commits, less what `kept` leads to.
@@ -191,20 +145,13 @@ impl Git {
     }
 
     pub fn store_stash(&self, id: &CommitId, message: &str) -> Result<()> {
-        self.text(&[
-            "stash",
-            "store",
-            "--quiet",
-            &format!("--message={message}"),
-            id,
-        ])
-        .map(drop)
+        let message = format!("--message={message}");
+        self.run(&["stash", "store", "--quiet", &message, id])
     }
 
-    /// git refuses if the branch exists.
+    /// Makes a branch. git refuses if it exists.
     pub fn make_branch(&self, name: &str, id: &CommitId) -> Result<()> {
-        self.text(&["update-ref", &format!("refs/heads/{name}"), id, ""])
-            .map(drop)
+        self.run(&["update-ref", &format!("refs/heads/{name}"), id, ""])
     }
 }
 

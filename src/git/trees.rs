@@ -1,4 +1,4 @@
-//! Trees and commits made without the user's index, from folders that are not to be trusted.
+//! Makes commits without the user's index and without hooks, from folders that may not be trusted.
 
 use std::path::Path;
 
@@ -6,10 +6,15 @@ use checkrein_core::ids::{CommitId, RepoPath};
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
+use crate::git::changes::raw_changes;
 use crate::sys::error::Result;
 use crate::sys::files;
 
-/// One changed path of a tree. A mode is `000000` where there is no file.
+/// The mode that git gives a path with no file.
+pub const ABSENT: &str = "000000";
+const SUBMODULE: &str = "160000";
+
+/// One changed path of a tree.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TreeEntry {
     pub path: RepoPath,
@@ -19,24 +24,10 @@ pub struct TreeEntry {
 }
 
 impl Git {
-    /// The team's hooks run the repository's own code, which an unattended agent may have changed.
-    pub fn without_hooks(&self) -> Self {
-        Self {
-            options: [
-                "-c",
-                "core.hooksPath=/dev/null",
-                "-c",
-                "core.fsmonitor=false",
-            ]
-            .map(str::to_owned)
-            .into(),
-            ..self.clone()
-        }
-    }
-
-    /// How `folder` differs from `commit`. Only our own git directory is used, and no repository
-    /// inside the folder is entered. One that is there is listed as a submodule. `is_noise` is
-    /// asked of each path, and whether the commit has it.
+    /// How `folder` differs from `revision`. Only the git directory of `tree` is used. A repository
+    /// inside the folder is not entered, and is listed as a submodule.
+    ///
+    /// A path is left out if `is_noise` says so. It is also told whether the revision has the path.
     pub fn changes_in(
         tree: &WorkTree,
         folder: &Path,
@@ -44,52 +35,15 @@ impl Git {
         scratch: &Path,
         is_noise: &dyn Fn(&str, bool) -> bool,
     ) -> Result<Vec<TreeEntry>> {
-        let mut git = Self::at(folder)
+        let git = Self::at(folder)
             .without_hooks()
-            .with_index(&scratch.join("index"));
-        git.options.extend([
-            format!("--git-dir={}", tree.git_dir.display()),
-            format!("--work-tree={}", folder.display()),
-        ]);
-        git.options.extend(
-            [
-                "-c",
-                "core.sparseCheckout=false",
-                "-c",
-                "core.splitIndex=false",
-            ]
-            .map(str::to_owned),
-        );
-        git.text(&["read-tree", revision])?;
-        let tracked = git
-            .names(&["ls-files", "-z", "--stage"])?
-            .into_iter()
-            .filter(|entry| !entry.starts_with("160000"))
-            .filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()));
-        let untracked = git
-            .names(&["ls-files", "-z", "--others", "--exclude-standard"])?
-            .into_iter()
-            .filter(|path| !is_noise(path, false));
-        let (nested, paths): (Vec<_>, Vec<_>) = tracked
-            .filter(|path| !is_noise(path, true))
-            .chain(untracked)
-            .partition(|path| path.ends_with('/'));
-        git.bytes(
-            &[
-                "update-index",
-                "--add",
-                "--remove",
-                "--replace",
-                "-z",
-                "--stdin",
-            ],
-            paths
-                .iter()
-                .flat_map(|path| [path.as_str(), "\0"])
-                .collect::<String>()
-                .as_bytes(),
-        )?;
-        let raw = git.names(&[
+            .with_index(&scratch.join("index"))
+            .with_option(format!("--git-dir={}", tree.git_dir.display()))
+            .with_option(format!("--work-tree={}", folder.display()))
+            .with_settings(&["core.sparseCheckout=false", "core.splitIndex=false"]);
+        git.run(&["read-tree", revision])?;
+        let repositories = git.stage_all_but(is_noise)?;
+        let raw = git.paths_text(&[
             "diff-index",
             "--cached",
             "--raw",
@@ -100,33 +54,62 @@ impl Git {
             revision,
             "--",
         ])?;
-        let entry = |pair: &[String]| {
-            let mut fields = pair
-                .first()?
-                .trim_start_matches(':')
-                .split(' ')
-                .map(str::to_owned);
-            Some(TreeEntry {
-                old_mode: fields.next()?,
-                mode: fields.next()?,
-                blob: fields.nth(1)?,
-                path: RepoPath::new(pair.get(1)?),
-            })
-        };
-        let submodule = |path: String| TreeEntry {
-            path: RepoPath::new(path),
-            old_mode: "000000".into(),
-            mode: "160000".into(),
+        let changed = raw_changes(&raw).map(|change| TreeEntry {
+            path: RepoPath::new(change.path),
+            old_mode: change.old_mode.into(),
+            mode: change.mode.into(),
+            blob: change.id.into(),
+        });
+        let submodules = repositories.into_iter().map(|path| TreeEntry {
+            path,
+            old_mode: ABSENT.into(),
+            mode: SUBMODULE.into(),
             blob: String::new(),
-        };
-        Ok(raw
-            .chunks(2)
-            .filter_map(entry)
-            .chain(nested.into_iter().map(submodule))
-            .collect())
+        });
+        Ok(changed.chain(submodules).collect())
     }
 
-    /// A commit of `parent` with these changes. No ref moves.
+    /// Brings the index in line with the files. Returns the untracked repositories, which it does
+    /// not add.
+    fn stage_all_but(&self, is_noise: &dyn Fn(&str, bool) -> bool) -> Result<Vec<RepoPath>> {
+        let mut paths = String::new();
+        for entry in self.ls_files(&["--stage"])? {
+            if let Some((header, path)) = entry.split_once('\t')
+                && !header.starts_with(SUBMODULE)
+                && !is_noise(path, true)
+            {
+                paths.extend([path, "\0"]);
+            }
+        }
+        let mut repositories = Vec::new();
+        for path in self.ls_files(&["--others", "--exclude-standard"])? {
+            if is_noise(&path, false) {
+                continue;
+            }
+            if path.ends_with('/') {
+                repositories.push(RepoPath::new(path));
+            } else {
+                paths.extend([&path, "\0"]);
+            }
+        }
+        let update = [
+            "update-index",
+            "--add",
+            "--remove",
+            "--replace",
+            "-z",
+            "--stdin",
+        ];
+        self.bytes(&update, paths.as_bytes())?;
+        Ok(repositories)
+    }
+
+    /// Stores the index as a tree, so that it can be read like a commit.
+    pub fn index_tree(&self) -> Result<String> {
+        self.trimmed(&["write-tree"])
+    }
+
+    /// Makes a commit on `parent` with these changes. No ref moves.
     pub fn commit_on(
         &self,
         parent: &str,
@@ -137,15 +120,12 @@ impl Git {
         let index = scratch.join("index");
         files::remove(&index)?;
         let git = self.without_hooks().with_index(&index);
-        git.text(&["read-tree", parent])?;
-        git.bytes(
-            &["update-index", "-z", "--index-info"],
-            entries
-                .iter()
-                .map(|entry| format!("{} {}\t{}\0", entry.mode, entry.blob, entry.path))
-                .collect::<String>()
-                .as_bytes(),
-        )?;
+        git.run(&["read-tree", parent])?;
+        let input: String = entries
+            .iter()
+            .map(|entry| format!("{} {}\t{}\0", entry.mode, entry.blob, entry.path))
+            .collect();
+        git.bytes(&["update-index", "-z", "--index-info"], input.as_bytes())?;
         self.commit_tree(&git.index_tree()?, parent, message)
     }
 
@@ -155,84 +135,17 @@ impl Git {
     }
 
     fn commit_tree(&self, tree: &str, parent: &str, message: &str) -> Result<CommitId> {
-        let id = self
-            .without_hooks()
-            .text(&["commit-tree", tree, "-p", parent, "-m", message])?;
-        Ok(CommitId::new(id.trim_end()))
+        let commit = ["commit-tree", tree, "-p", parent, "-m", message];
+        self.without_hooks().trimmed(&commit).map(CommitId::new)
     }
 
     /// Moves the branch, the index and the files from `parent` on to `commit`. It is safe to
     /// repeat, and overwrites no edit.
     pub fn advance(&self, parent: &CommitId, commit: &CommitId) -> Result<()> {
         let git = self.without_hooks();
-        drop(git.text(&["update-index", "-q", "--refresh"]));
-        git.text(&["read-tree", "-m", "-u", parent, commit])?;
-        git.text(&[
-            "update-ref",
-            "-m",
-            "commit: checkrein run",
-            "HEAD",
-            commit,
-            parent,
-        ])
-        .map(drop)
-    }
-}
-
-impl Git {
-    /// A bare clone in `folder`, with every branch and tag. Where the server allows, files come only as they are read.
-    pub fn clone_history(&self, address: &str, folder: &Path) -> Result<Self> {
-        let options = [
-            "clone",
-            "--quiet",
-            "--bare",
-            "--template=",
-            "--filter=blob:none",
-            "--",
-        ];
-        self.text(&[&options[..], &[address, &folder.to_string_lossy()]].concat())?;
-        let mut clone = Self::at(folder);
-        // With `safe.bareRepository`, git uses a bare repository only if it is named.
-        clone
-            .options
-            .push(format!("--git-dir={}", folder.display()));
-        Ok(clone)
-    }
-
-    /// A repository at `folder` with `commit` checked out, and with this one's history and tags. It only reads our objects.
-    pub fn copy_with_history(&self, commit: &CommitId, folder: &Path) -> Result<()> {
-        self.without_hooks().text(&[
-            "clone",
-            "--quiet",
-            "--shared",
-            "--no-checkout",
-            "--template=",
-            "--origin=origin",
-            "--",
-            ".",
-            &folder.to_string_lossy(),
-        ])?;
-        // The files come from here, where a partial clone can still fetch what it lacks.
-        let scratch = files::scratch_folder()?;
-        self.export_with(commit, folder, &scratch.path().join("index"))?;
-        let copy = Self::at(folder).without_hooks();
-        copy.text(&["config", "remote.origin.pushurl", "/dev/null"])?;
-        copy.text(&["update-ref", "--no-deref", "HEAD", commit])?;
-        copy.text(&["reset", "--quiet"])?;
-        for entry in copy.names(&["ls-files", "-z", "--stage"])? {
-            let Some((header, path)) = entry
-                .strip_prefix("160000 ")
-                .and_then(|rest| rest.split_once('\t'))
-            else {
-                continue;
-            };
-            if self.folder.join(path).join(".git").exists() {
-                Self::at(&self.folder.join(path)).copy_with_history(
-                    &CommitId::new(header.split(' ').next().unwrap_or_default()),
-                    &folder.join(path),
-                )?;
-            }
-        }
-        Ok(())
+        drop(git.run(&["update-index", "-q", "--refresh"]));
+        git.run(&["read-tree", "-m", "-u", parent, commit])?;
+        let reason = "commit: checkrein run";
+        git.run(&["update-ref", "-m", reason, "HEAD", commit, parent])
     }
 }

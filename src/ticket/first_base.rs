@@ -9,7 +9,7 @@ use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::printable;
 
 use crate::git::Git;
-use crate::git::history::as_typed;
+use crate::git::branches::as_typed;
 use crate::session::base_branch;
 use crate::sys::error::{Error, Result};
 use crate::ticket::store;
@@ -31,8 +31,9 @@ pub fn asked_for(git: &Git, policy: &Policy, name: &str) -> Result<String> {
     )
 }
 
-/// The name of the pushed branch that the commit `start` lies on. `current` is the branch that is checked out there, and
-/// `own` is the ticket's. The result is `None` if that is the project's base.
+/// The name of the pushed branch that the commit `start` lies on. `current` is the branch that is
+/// checked out there, and `own` is the ticket's. The result is `None` if that is the project's
+/// base.
 pub fn observed(
     git: &Git,
     policy: &Policy,
@@ -83,8 +84,8 @@ fn is_pushed(git: &Git, branch: &str) -> bool {
     })
 }
 
-/// A note on the commits that `start` has and its base lacks, since the pull request will hold them. Those of the project's
-/// base must not reach a release branch that way.
+/// A note on the commits that `start` has and its base lacks, since the pull request will hold
+/// them. Those of the project's base must not reach a release branch that way.
 pub fn extra_commits(
     git: &Git,
     policy: &Policy,

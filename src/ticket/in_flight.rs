@@ -11,7 +11,7 @@ use checkrein_core::ticket::{Ticket, branch, retries};
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
-use crate::git::history::Branch;
+use crate::git::branches::Branch;
 use crate::session::{base_branch, current_ticket};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
@@ -44,8 +44,9 @@ impl Sighting {
     }
 }
 
-/// The tickets that a work tree is on, and those on unmerged branches, by their ids. With `only`, just that one is looked for.
-/// A ticket that cannot be read gives its error, so that it hides no other.
+/// The tickets that a work tree is on, and those on unmerged branches, by their ids. With `only`,
+/// just that one is looked for. A ticket that cannot be read gives its error, so that it hides no
+/// other.
 pub fn find(
     tree: &WorkTree,
     policy: &Policy,

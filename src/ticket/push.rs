@@ -1,4 +1,5 @@
-//! Pushes a ticket's branch. After a rebase that replaces the remote's, but never at the cost of anyone's commit.
+//! Pushes a ticket's branch. After a rebase that replaces the remote's, but never at the cost of
+//! anyone's commit.
 
 use checkrein_core::commit::Commit;
 use checkrein_core::ids::CommitId;
@@ -9,11 +10,12 @@ use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{Subject, Ticket};
 
 use crate::git::Git;
-use crate::git::history::as_typed;
+use crate::git::branches::as_typed;
 use crate::session::base_branch;
 use crate::sys::error::{Error, ErrorKind, Result};
 
-/// A squash leaves the lower ticket's commits on the branch that was stacked on it, and the pull request would show them.
+/// A squash leaves the lower ticket's commits on the branch that was stacked on it, and the pull
+/// request would show them.
 pub fn check_stack(git: &Git, ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<()> {
     let Some(stack) = &ticket.origin.stack else {
         return Ok(());
@@ -116,7 +118,8 @@ fn would_be_lost(
     let never_here = only_there(earlier_tips)?;
     let ours = git.commits(&["--no-merges", &format!("{tip}..HEAD"), "--"])?;
     theirs.retain(|old| {
-        // Somebody may have amended one of our commits there, which keeps its author, date and subject.
+        // Somebody may have amended one of our commits there, which keeps its author, date and
+        // subject.
         if never_here.iter().any(|foreign| foreign.id == old.id) {
             return !ours.iter().any(|new| new.message.contains(old.id.as_str()));
         }

@@ -33,7 +33,8 @@ impl Starter<'_> {
         Git::at(&self.tree.root)
     }
 
-    /// The branch for a new ticket: the present one if its name holds the id, or else what the policy says.
+    /// The branch for a new ticket: the present one if its name holds the id, or else what the
+    /// policy says.
     fn new_branch(&self, issue: &Issue) -> Result<String> {
         let is_bug = issue.facts.iter().any(|(_, value)| {
             checkrein_core::markdown::plain_words(value)
@@ -192,11 +193,7 @@ impl Starter<'_> {
     pub fn create(&mut self, issue: &Issue, is_light: bool) -> Result<Ticket> {
         let git = self.git();
         let id = &issue.key;
-        if let Some(operation) = git::operation_in_progress(self.tree) {
-            return Err(
-                Error::new(format!("a {operation} is under way")).help("finish or abort it first")
-            );
-        }
+        git::require_no_operation(self.tree)?;
         git.commit_id("HEAD").ok_or_else(|| {
             Error::new("this repository has no commit to start from").help("make a first commit")
         })?;

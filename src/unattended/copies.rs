@@ -93,7 +93,7 @@ impl Sandbox<'_> {
         let cell = self.cell()?;
         let git = Git::at(&self.tree.root);
         let folder = cell.path().join("tree");
-        git.export(commit, &folder)?;
+        git.export(commit, &folder, &cell.path().join("exported"))?;
         let mut paths = git.files_at(commit, &[])?;
         let submodules: Vec<_> = paths
             .iter()
@@ -108,7 +108,7 @@ impl Sandbox<'_> {
             .collect();
         for path in submodules {
             let own = Git::at(&self.tree.root.join(&path));
-            own.export_with("HEAD", &folder.join(&path), &cell.path().join("exported"))?;
+            own.export("HEAD", &folder.join(&path), &cell.path().join("exported"))?;
             paths.extend(
                 own.files_at("HEAD", &[])?
                     .iter()

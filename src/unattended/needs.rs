@@ -1,4 +1,5 @@
-//! What a run needs of the ticket, the repository and this machine. Each error is one thing that is missing.
+//! What a run needs of the ticket, the repository and this machine. Each error is one thing that is
+//! missing.
 
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
@@ -43,11 +44,7 @@ pub fn of_ticket(ticket: &Ticket, policy: &Policy, status: &TicketStatus) -> Opt
 
 pub fn of_repository(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Vec<Error> {
     let mut missing = Vec::new();
-    if let Some(operation) = git::operation_in_progress(&ticket.tree) {
-        missing.push(
-            Error::new(format!("a {operation} is under way")).help("finish or abort it first"),
-        );
-    }
+    missing.extend(git::require_no_operation(&ticket.tree).err());
     let loose: Vec<_> = work
         .uncommitted
         .iter()
@@ -151,7 +148,8 @@ pub fn of_sandbox(ticket: &Ticket, policy: &Policy) -> Vec<Error> {
     missing
 }
 
-/// For when no sandbox can be asked. srt sees only this machine's programs, but a container may bring its own.
+/// For when no sandbox can be asked. srt sees only this machine's programs, but a container may
+/// bring its own.
 pub fn agent_on_this_machine(policy: &Policy) -> Option<Error> {
     let program = agent_program(policy);
     if !uses_srt(policy) || program.contains('/') || files::on_path(program).is_some() {
