@@ -1,4 +1,5 @@
-//! Asks GitHub for approvers' comments: to open a gate that waits, and in CI to see that a recorded one is real.
+//! Asks GitHub for approvers' comments: to open a gate that waits, and in CI to see that a recorded
+//! one is real.
 
 use std::collections::BTreeMap;
 
@@ -28,7 +29,7 @@ pub fn take_in(
 ) -> Result<Answer> {
     let github = GitHub::new(&ticket.tree.root, policy);
     let pull = match github.pull_request_of(&ticket.origin.branch) {
-        Ok(Some(pull)) if pull.state == "OPEN" => pull,
+        Ok(Some(pull)) if pull.is_open() => pull,
         Ok(_) => {
             return Ok(Answer::Shut(
                 "it is not shared yet; `checkrein share` opens that draft".into(),
@@ -66,7 +67,8 @@ pub fn take_in(
     record(ticket, policy, approval, pull.number, comment).map(Answer::Approved)
 }
 
-/// For each open gate whose comment no longer counts, takes a new comment in or says which one is needed.
+/// For each open gate whose comment no longer counts, takes a new comment in or says which one is
+/// needed.
 pub fn renew(ticket: &mut Ticket, policy: &Policy) -> Result<Vec<String>> {
     let mut checked = ticket.clone();
     let mut checker = Checker::new(policy);

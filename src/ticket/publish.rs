@@ -18,7 +18,7 @@ use crate::git::Git;
 use crate::sys::error::{Error, ErrorKind, Result};
 use crate::sys::{block, time};
 use crate::ticket::{formatting, gather, push, store, templates};
-use crate::tracker::github::GitHub;
+use crate::tracker::github::{GitHub, NewPullRequest};
 use crate::tracker::pull_request::PullRequest;
 
 pub enum Published {
@@ -172,7 +172,8 @@ fn paperwork_message(ticket: &Ticket, policy: &Policy) -> String {
     )
 }
 
-/// The address is known only after a push. Its record joins the paperwork that was just pushed, so that there is one such commit.
+/// The address is known only after a push. Its record joins the paperwork that was just pushed, so
+/// that there is one such commit.
 fn push_address(git: &Git, ticket: &Ticket, policy: &Policy, remote: &str) -> Result<()> {
     let branch = &ticket.origin.branch;
     if let Some(pushed) = paperwork_commit(git, ticket, policy)?
@@ -252,7 +253,8 @@ pub fn publish(
         Err(cause) => Published::OnlyPushed { cause },
         Ok(Some(open)) if open.state == "OPEN" => {
             let was_shared = open.body.contains(shared_gate::MARK);
-            // The mark goes with the old body, so these come first and a failure can be tried again.
+            // The mark goes with the old body, so these come first and a failure can be tried
+            // again.
             if was_shared {
                 github.set_title(&open.url, &pull_request::title(ticket, policy))?;
                 if open.is_draft && !draft && !policy.pipeline.draft {
@@ -280,13 +282,13 @@ pub fn publish(
             }
         }
         Ok(_) => {
-            let url = github.open(
-                &base,
-                &branch,
-                &pull_request::title(ticket, policy),
-                &first_body(ticket, policy, work)?,
-                draft || policy.pipeline.draft,
-            )?;
+            let url = github.open(&NewPullRequest {
+                base: &base,
+                branch: &branch,
+                title: &pull_request::title(ticket, policy),
+                body: &first_body(ticket, policy, work)?,
+                is_draft: draft || policy.pipeline.draft,
+            })?;
             let notes = ask_reviewers(&github, ticket, policy, &url);
             Published::Opened { url, notes }
         }

@@ -7,7 +7,7 @@ use checkrein_core::ticket::{Gate, Ticket, pull_request, shared_gate};
 use crate::git::Git;
 use crate::sys::error::Result;
 use crate::ticket::{gather, publish, push, store};
-use crate::tracker::github::GitHub;
+use crate::tracker::github::{GitHub, NewPullRequest};
 
 /// Gives the pull request's address.
 pub fn share(ticket: &mut Ticket, policy: &Policy, work: &WorkFacts, gate: Gate) -> Result<String> {
@@ -19,26 +19,24 @@ pub fn share(ticket: &mut Ticket, policy: &Policy, work: &WorkFacts, gate: Gate)
     publish::commit_through_hooks(&git, ticket, policy)?;
     push::push(&git, ticket, policy, work, &remote)?;
 
-    // A formatter among the commit's hooks may have changed the documents, and with them the digest.
+    // A formatter among the commit's hooks may have changed the documents, and with them the
+    // digest.
     if let Some(committed) = store::load(&ticket.tree, policy, ticket.id())? {
         *ticket = committed;
     }
     let work = gather::work(ticket, policy)?;
     let ours = shared_gate::body(ticket, policy, &work, gate);
     match existing {
-        Some(open) if open.state == "OPEN" => {
+        Some(open) if open.is_open() => {
             github.set_body(&open.url, &publish::with_part(&open.body, &ours)?)?;
             Ok(open.url)
         }
-        _ => {
-            let title = pull_request::title(ticket, policy);
-            github.open(
-                &base,
-                &ticket.origin.branch,
-                &title,
-                &publish::with_part("", &ours)?,
-                true,
-            )
-        }
+        _ => github.open(&NewPullRequest {
+            base: &base,
+            branch: &ticket.origin.branch,
+            title: &pull_request::title(ticket, policy),
+            body: &publish::with_part("", &ours)?,
+            is_draft: true,
+        }),
     }
 }

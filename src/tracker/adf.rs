@@ -1,29 +1,43 @@
-//! Atlassian's document format as Markdown. serde_json refuses deep nesting, which bounds the
-//! recursion.
+//! Turns Atlassian's document format into Markdown. serde_json refuses deep nesting, which bounds
+//! the recursion.
 
 use checkrein_core::markdown::escape;
 use checkrein_core::time::Timestamp;
-use checkrein_shell::text;
+use checkrein_shell::text::listed;
 use serde_json::Value;
 
-fn children(node: &Value) -> &[Value] {
-    items_at(node, "/content")
+const INLINE_KINDS: &str =
+    "text hardBreak mention emoji status date inlineCard mediaInline placeholder";
+
+fn text_in<'a>(node: &'a Value, field: &str) -> &'a str {
+    node.get(field).and_then(Value::as_str).unwrap_or_default()
 }
 
+fn items_in<'a>(node: &'a Value, field: &str) -> &'a [Value] {
+    node.get(field)
+        .and_then(Value::as_array)
+        .map_or(&[], Vec::as_slice)
+}
+
+fn kind(node: &Value) -> &str {
+    text_in(node, "type")
+}
+
+fn children(node: &Value) -> &[Value] {
+    items_in(node, "content")
+}
+
+/// The first of these attributes that has a value.
 fn attribute(node: &Value, names: &[&str]) -> String {
-    let value = |name: &&str| {
-        node.pointer(&format!("/attrs/{name}"))
-            .filter(|value| !value.is_null() && *value != "")
-    };
-    names
-        .iter()
-        .find_map(value)
-        .map(|value| {
-            value
-                .as_str()
-                .map_or_else(|| value.to_string(), str::to_owned)
-        })
-        .unwrap_or_default()
+    for name in names {
+        match node.pointer(&format!("/attrs/{name}")) {
+            None | Some(Value::Null) => {}
+            Some(Value::String(text)) if text.is_empty() => {}
+            Some(Value::String(text)) => return text.clone(),
+            Some(other) => return other.to_string(),
+        }
+    }
+    String::new()
 }
 
 fn inline(node: &Value) -> String {
@@ -31,12 +45,7 @@ fn inline(node: &Value) -> String {
 }
 
 fn blocks(node: &Value, between: &str) -> String {
-    let is_inline = |child: &Value| {
-        text::listed(
-            "text hardBreak mention emoji status date inlineCard mediaInline placeholder",
-            &text_at(child, "/type"),
-        )
-    };
+    let is_inline = |child: &Value| listed(INLINE_KINDS, kind(child));
     if children(node).iter().all(is_inline) {
         return inline(node);
     }
@@ -48,33 +57,33 @@ fn blocks(node: &Value, between: &str) -> String {
         .join(between)
 }
 
+/// A piece of text with its link and its emphasis.
 fn marked(node: &Value) -> String {
-    let text = text_at(node, "/text");
-    let mark = |inner: String, mark: &Value| match text_at(mark, "/type").as_str() {
-        "link" => format!("[{inner}]({})", attribute(mark, &["href"])),
-        "code" => escape::code(&inner),
-        "strong" => format!("**{inner}**"),
-        "em" => format!("*{inner}*"),
-        "strike" => format!("~~{inner}~~"),
-        _ => inner,
-    };
+    let text = text_in(node, "text");
     // Emphasis must not start or end with a space, and code goes innermost.
-    let mut marks = Vec::new();
-    if !text.trim().is_empty() {
-        marks.extend(items_at(node, "/marks"));
+    let mut inner = text.trim().to_owned();
+    if inner.is_empty() {
+        return text.into();
     }
-    marks.sort_by_key(|mark| text_at(mark, "/type") != "code");
-    text.replacen(
-        text.trim(),
-        &marks.into_iter().fold(text.trim().to_owned(), mark),
-        1,
-    )
+    let mut marks = Vec::from_iter(items_in(node, "marks"));
+    marks.sort_by_key(|mark| kind(mark) != "code");
+    for mark in marks {
+        inner = match kind(mark) {
+            "link" => format!("[{inner}]({})", attribute(mark, &["href"])),
+            "code" => escape::code(&inner),
+            "strong" => format!("**{inner}**"),
+            "em" => format!("*{inner}*"),
+            "strike" => format!("~~{inner}~~"),
+            _ => inner,
+        };
+    }
+    text.replacen(text.trim(), &inner, 1)
 }
 
 fn list(node: &Value, bullet: impl Fn(usize, &Value) -> String) -> String {
     let item = |(index, item): (usize, &Value)| {
         // A task list holds its sublists beside its items.
-        let (bullet, text) = if text_at(item, "/type") == "taskList" {
+        let (bullet, text) = if kind(item) == "taskList" {
             ("  ".into(), markdown(item))
         } else {
             (bullet(index, item), blocks(item, "\n"))
@@ -95,35 +104,35 @@ fn list(node: &Value, bullet: impl Fn(usize, &Value) -> String) -> String {
 }
 
 fn table(node: &Value) -> String {
-    let width = children(node)
-        .iter()
-        .map(|row| children(row).len())
-        .max()
-        .unwrap_or(0);
-    let cell = |cell: &Value| {
-        format!(
-            " {} |",
-            blocks(cell, " ").replace('|', "\\|").replace('\n', " ")
-        )
-    };
-    let mut rows: Vec<_> = children(node)
-        .iter()
-        .map(|row| format!("|{}", children(row).iter().map(cell).collect::<String>()))
-        .collect();
-    if let Some(header) = rows.first_mut() {
-        let lacking = width - children(node).first().map_or(0, |row| children(row).len());
-        *header = format!(
-            "{header}{}\n|{}",
-            " |".repeat(lacking),
-            "---|".repeat(width)
-        );
+    let widths = children(node).iter().map(|row| children(row).len());
+    let width = widths.max().unwrap_or(0);
+    let mut lines = Vec::new();
+    for row in children(node) {
+        let mut line = String::from("|");
+        for cell in children(row) {
+            let text = blocks(cell, " ").replace('|', "\\|").replace('\n', " ");
+            line += &format!(" {text} |");
+        }
+        // The first row is the header, which must be as wide as the widest row.
+        if lines.is_empty() {
+            line += &" |".repeat(width - children(row).len());
+            line += &format!("\n|{}", "---|".repeat(width));
+        }
+        lines.push(line);
     }
-    rows.join("\n")
+    lines.join("\n")
+}
+
+fn code_block(node: &Value) -> String {
+    let code = inline(node);
+    let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{}\n{code}\n{fence}", attribute(node, &["language"]))
 }
 
 pub fn markdown(node: &Value) -> String {
     let quoted = |label: &str| format!("> {label}{}", blocks(node, "\n\n").replace('\n', "\n> "));
-    match text_at(node, "/type").as_str() {
+    match kind(node) {
         "text" => marked(node),
         "hardBreak" => "\n".into(),
         "rule" => "---".into(),
@@ -134,36 +143,18 @@ pub fn markdown(node: &Value) -> String {
             inline(node)
         ),
         "bulletList" => list(node, |_, _| "- ".into()),
-        "orderedList" => list(node, |index, _| {
-            format!(
-                "{}. ",
-                attribute(node, &["order"])
-                    .parse::<usize>()
-                    .unwrap_or(1)
-                    .saturating_add(index)
-            )
-        }),
-        "taskList" => list(node, |_, item| {
-            if attribute(item, &["state"]) == "DONE" {
-                "- [x] "
-            } else {
-                "- [ ] "
-            }
-            .into()
+        "orderedList" => {
+            let first: usize = attribute(node, &["order"]).parse().unwrap_or(1);
+            list(node, |index, _| {
+                format!("{}. ", first.saturating_add(index))
+            })
+        }
+        "taskList" => list(node, |_, item| match attribute(item, &["state"]).as_str() {
+            "DONE" => "- [x] ".into(),
+            _ => "- [ ] ".into(),
         }),
         "decisionList" => list(node, |_, _| "- Decided: ".into()),
-        "codeBlock" => {
-            let code = inline(node);
-            let fence = "`".repeat(
-                code.split(|c| c != '`')
-                    .map(str::len)
-                    .max()
-                    .unwrap_or(0)
-                    .max(2)
-                    + 1,
-            );
-            format!("{fence}{}\n{code}\n{fence}", attribute(node, &["language"]))
-        }
+        "codeBlock" => code_block(node),
         "blockquote" => quoted(""),
         "panel" => quoted(&format!("**{}:** ", attribute(node, &["panelType"]))),
         "expand" | "nestedExpand" if !attribute(node, &["title"]).is_empty() => {
@@ -190,21 +181,6 @@ pub fn markdown(node: &Value) -> String {
         _ if children(node).is_empty() => attribute(node, &["text"]),
         _ => blocks(node, "\n\n"),
     }
-}
-
-pub fn text_at(value: &serde_json::Value, pointer: &str) -> String {
-    value
-        .pointer(pointer)
-        .and_then(serde_json::Value::as_str)
-        .unwrap_or_default()
-        .to_owned()
-}
-
-pub fn items_at<'a>(value: &'a serde_json::Value, pointer: &str) -> &'a [serde_json::Value] {
-    value
-        .pointer(pointer)
-        .and_then(serde_json::Value::as_array)
-        .map_or(&[], Vec::as_slice)
 }
 
 #[cfg(test)]

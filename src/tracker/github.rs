@@ -1,4 +1,4 @@
-//! GitHub, through the user's own `gh`.
+//! Talks to GitHub through the user's own `gh`, so that checkrein never holds their token.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -6,15 +6,17 @@ use std::process::Command;
 use checkrein_core::ids::{RepoPath, TicketId};
 use checkrein_core::policy::Policy;
 use checkrein_core::text::clipped;
-use checkrein_shell::text::listed;
+use checkrein_core::ticket::approvers::Conversation;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::git::Git;
 use crate::sys::error::{Error, ErrorKind, Result};
 use crate::sys::process;
+use crate::tracker::Issue;
+use crate::tracker::github_replies::{IssueReply, PullReply, Remark};
 use crate::tracker::pull_request::{Address, FIELDS, PullRequest, Standing};
-use crate::tracker::{Comment, Issue, conversation, day_of};
-use checkrein_core::ticket::approvers::Conversation;
 
 pub struct GitHub {
     root: PathBuf,
@@ -33,59 +35,13 @@ pub struct Feedback {
     pub text: String,
 }
 
-#[derive(Deserialize)]
-struct IssueReply {
-    title: String,
-    body: String,
-    state: String,
-    url: String,
-    labels: Vec<Label>,
-    comments: Vec<IssueComment>,
-}
-
-#[derive(Deserialize)]
-struct Label {
-    name: String,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct IssueComment {
-    /// A deleted account has none.
-    author: Option<User>,
-    body: String,
-    created_at: String,
-    #[serde(default)]
-    is_minimized: bool,
-}
-
-#[derive(Debug, Default, Deserialize)]
-pub(super) struct User {
-    #[serde(default)]
-    pub(super) login: String,
-    #[serde(rename = "type")]
-    kind: Option<String>,
-}
-
-/// A review or a comment of either kind, as the REST API gives it.
-#[derive(Deserialize)]
-struct Remark {
-    html_url: String,
-    user: Option<User>,
-    author_association: String,
-    body: Option<String>,
-    /// Only a review has this, and it has `submitted_at` in place of `created_at`.
-    state: Option<String>,
-    #[serde(alias = "submitted_at")]
-    created_at: Option<String>,
-    path: Option<RepoPath>,
-    line: Option<u64>,
-}
-
-impl User {
-    pub(super) fn is_bot(&self) -> bool {
-        self.kind.as_deref() == Some("Bot")
-    }
+/// What a new pull request is opened with.
+pub struct NewPullRequest<'a> {
+    pub base: &'a str,
+    pub branch: &'a str,
+    pub title: &'a str,
+    pub body: &'a str,
+    pub is_draft: bool,
 }
 
 impl Feedback {
@@ -95,32 +51,13 @@ impl Feedback {
     }
 }
 
-impl Remark {
-    /// `None` for a bot's, an empty one, and a pending review, which is its author's private draft.
-    fn into_feedback(self) -> Option<Feedback> {
-        let user = self.user.unwrap_or_default();
-        if self.state.as_deref() == Some("PENDING") || user.is_bot() {
-            return None;
-        }
-        Some(Feedback {
-            text: self.body.filter(|body| !body.trim().is_empty())?,
-            url: self.html_url,
-            author: user.login,
-            is_maintainer: listed("OWNER MEMBER COLLABORATOR", &self.author_association),
-            day: day_of(&self.created_at.unwrap_or_default()),
-            path: self.path,
-            line: self.line,
-        })
-    }
-}
-
 /// The number in `12`, `#12`, `GH-12` or an issue's address.
 pub fn issue_number(ticket: &str) -> Option<u64> {
     let lower = ticket.to_lowercase();
-    let number = lower.rsplit_once("/issues/").map_or(
-        lower.trim_start_matches("gh-").trim_start_matches('#'),
-        |(_, rest)| rest.split(['#', '/', '?']).next().unwrap_or(rest),
-    );
+    let number = match lower.rsplit_once("/issues/") {
+        Some((_, rest)) => rest.split(['#', '/', '?']).next()?,
+        None => lower.trim_start_matches("gh-").trim_start_matches('#'),
+    };
     if number.starts_with(['+', '0']) {
         return None;
     }
@@ -144,11 +81,9 @@ impl GitHub {
             .env("NO_COLOR", "1")
             .env_remove("CLICOLOR_FORCE")
             .env_remove("GH_FORCE_TTY");
-        command.envs(
-            self.repository
-                .iter()
-                .map(|repository| ("GH_REPO", repository)),
-        );
+        if let Some(repository) = &self.repository {
+            command.env("GH_REPO", repository);
+        }
         let output = process::output(&mut command, input.as_bytes()).map_err(|cause| {
             Error::new(format!("cannot run gh: {cause}"))
                 .help("install GitHub's CLI, and run `gh auth login`")
@@ -159,7 +94,8 @@ impl GitHub {
         }
         let said = String::from_utf8_lossy(&output.stderr);
         let error = Error::new(format!("gh failed: {}", clipped(&said, 400)));
-        // gh exits with 4 if nobody is signed in, and has no code of its own for a remote on another kind of host.
+        // gh exits with 4 if nobody is signed in, and has no code of its own for a remote on
+        // another kind of host.
         if output.status.code() == Some(4) || said.contains("known GitHub host") {
             return Err(error
                 .help("if the repository is on GitHub, run `gh auth login`")
@@ -171,121 +107,75 @@ impl GitHub {
         Err(error.help("if gh cannot tell the repository, name it with `github` under [tracker]"))
     }
 
-    /// `--paginate` prints one JSON value for each page.
-    fn values<T: serde::de::DeserializeOwned>(&self, arguments: &[&str]) -> Result<Vec<T>> {
+    /// Reads each JSON value that gh prints. With `--paginate` there is one for each page.
+    fn values<T: DeserializeOwned>(&self, arguments: &[&str]) -> Result<Vec<T>> {
         serde_json::Deserializer::from_str(&self.run(arguments, "")?)
             .into_iter()
             .collect::<std::result::Result<_, _>>()
             .map_err(|cause| Error::new(format!("gh's answer cannot be read: {cause}")))
     }
 
-    fn value<T: serde::de::DeserializeOwned>(&self, arguments: &[&str]) -> Result<T> {
+    fn value<T: DeserializeOwned>(&self, arguments: &[&str]) -> Result<T> {
         self.values(arguments)?
             .pop()
             .ok_or_else(|| Error::new("gh gave no answer"))
     }
 
+    /// The items on all the pages of a list in the REST API.
+    fn all_pages<T: DeserializeOwned>(&self, host: &str, path: &str) -> Result<Vec<T>> {
+        let pages: Vec<Vec<T>> = self.values(&["api", "--hostname", host, "--paginate", path])?;
+        Ok(pages.into_iter().flatten().collect())
+    }
+
     /// Whose fork the branch is pushed to, if pull requests go to someone else's repository.
     fn fork_owner(&self, branch: &str) -> Option<String> {
-        let git = crate::git::Git::at(&self.root);
-        let owner_in = |address: &str| {
-            address
-                .trim_end_matches('/')
-                .rsplit(['/', ':'])
-                .nth(1)
-                .map(str::to_owned)
-        };
+        let git = Git::at(&self.root);
         let owner_of = |remote: &str| {
-            git.config(&format!("remote.{remote}.url"))
-                .filter(|address| address.contains(':'))
-                .and_then(|address| owner_in(&address))
+            let address = git.config(&format!("remote.{remote}.url"))?;
+            // An address with no colon is a folder on this machine.
+            if address.contains(':') {
+                owner_in(&address)
+            } else {
+                None
+            }
         };
         let own = owner_of(&git.remote(branch)?)?;
-        let target = self
-            .repository
-            .as_deref()
-            .and_then(owner_in)
-            .or_else(|| owner_of("upstream"))?;
+        let named = self.repository.as_deref().and_then(owner_in);
+        let target = named.or_else(|| owner_of("upstream"))?;
         (!own.eq_ignore_ascii_case(&target)).then_some(own)
     }
 
-    /// `name` is the number or the address.
+    /// Fetches an issue. `name` is its number or its address.
     pub fn issue(&self, name: &str, number: u64) -> Result<Issue> {
-        let issue: IssueReply = self.value(&[
-            "issue",
-            "view",
-            name,
-            "--json",
-            "title,body,state,url,labels,comments",
-        ])?;
-        let (hidden, shown): (Vec<_>, Vec<_>) = issue
-            .comments
-            .into_iter()
-            .partition(|comment| comment.is_minimized);
-        let comment = |comment: IssueComment| Comment {
-            author: comment.author.unwrap_or_default().login,
-            day: day_of(&comment.created_at),
-            text: comment.body,
-        };
-        let labels: Vec<_> = issue.labels.into_iter().map(|label| label.name).collect();
-        Ok(Issue {
-            key: TicketId::new(format!("GH-{number}")),
-            title: issue.title,
-            url: Some(issue.url),
-            facts: vec![("Status", issue.state), ("Labels", labels.join("; "))],
-            description: issue.body,
-            comments: shown.into_iter().map(comment).collect(),
-            restricted: hidden.len(),
-            ..Issue::default()
-        })
+        let reply: IssueReply =
+            self.value(&["issue", "view", name, "--json", IssueReply::FIELDS])?;
+        Ok(reply.into_issue(TicketId::new(format!("GH-{number}"))))
     }
 
-    /// The open one, or else the latest. Someone else's branch of the same name is not ours.
+    /// The branch's open pull request, or else its latest. One from someone else's branch of the
+    /// same name does not count.
     pub fn pull_request_of(&self, branch: &str) -> Result<Option<PullRequest>> {
         let all: Vec<PullRequest> = self.value(&[
             "pr", "list", "--head", branch, "--state", "all", "--json", FIELDS,
         ])?;
-        let own = all
+        Ok(all
             .into_iter()
-            .filter(|found| match self.fork_owner(branch) {
-                Some(owner) => found
-                    .head_repository_owner
-                    .as_ref()
-                    .is_some_and(|own| own.login.eq_ignore_ascii_case(&owner)),
-                None => !found.is_cross_repository,
-            });
-        Ok(own.max_by_key(|found| (found.state == "OPEN", found.number)))
+            .filter(|found| found.comes_from(self.fork_owner(branch).as_deref()))
+            .max_by_key(|found| (found.is_open(), found.number)))
     }
 
-    /// Gives its address.
-    pub fn open(
-        &self,
-        base: &str,
-        head: &str,
-        title: &str,
-        body: &str,
-        draft: bool,
-    ) -> Result<String> {
-        let head = &self
-            .fork_owner(head)
-            .map_or(head.into(), |owner| format!("{owner}:{head}"));
-        let arguments: Vec<_> = [
-            "pr",
-            "create",
-            "--base",
-            base,
-            "--head",
-            head,
-            "--title",
-            title,
-            "--body-file",
-            "-",
-        ]
-        .into_iter()
-        .chain(draft.then_some("--draft"))
-        .collect();
-        let printed = self.run(&arguments, body)?;
-        printed
+    /// Opens a pull request, and returns its address.
+    pub fn open(&self, new: &NewPullRequest) -> Result<String> {
+        let head = match self.fork_owner(new.branch) {
+            Some(owner) => format!("{owner}:{}", new.branch),
+            None => new.branch.to_owned(),
+        };
+        let mut arguments = vec!["pr", "create", "--base", new.base, "--head", &head];
+        arguments.extend(["--title", new.title, "--body-file", "-"]);
+        if new.is_draft {
+            arguments.push("--draft");
+        }
+        self.run(&arguments, new.body)?
             .lines()
             .rfind(|line| line.starts_with("http"))
             .map(|url| url.trim().to_owned())
@@ -302,43 +192,40 @@ impl GitHub {
         Ok(reply.url)
     }
 
-    /// `recorded` is the address in a ticket's records, which anyone who can push a branch may have written. gh would send
-    /// its token to any host, so only the number is taken from it.
+    /// How a ticket's pull request stands. `recorded` is the address in its records, which anyone
+    /// who can push a branch may have written. gh would send its token to any host, so only the
+    /// number is taken from it.
     pub fn standing(&self, recorded: &str) -> Result<Standing> {
         let number = address(recorded)?.number.to_string();
-        self.value(&[
-            "pr",
-            "view",
-            &number,
-            "--json",
-            "state,reviewDecision,statusCheckRollup",
-        ])
+        self.value(&["pr", "view", &number, "--json", Standing::FIELDS])
     }
 
-    /// The comments on the pull request in a ticket's records. As for [`Self::standing`], only its number is believed.
+    /// The comments on the pull request in a ticket's records. As for [`Self::standing`], only its
+    /// number is believed.
     pub fn recorded_feedback(&self, recorded: &str) -> Result<Vec<Feedback>> {
         self.feedback(address(recorded)?.number)
     }
 
-    /// Left to itself, `gh api` goes to its default host, which need not be the repository's.
+    /// Changes a pull request through the REST API. The host is always named, since `gh api` would
+    /// otherwise go to its default host, which need not be the repository's.
     fn send(&self, method: &str, url: &str, below: &str, fields: &Value) -> Result<()> {
-        let Address {
-            host,
-            repository,
-            number,
-        } = address(url)?;
-        let path = format!("repos/{repository}/pulls/{number}{below}");
-        let arguments = [
+        let pull = address(url)?;
+        let path = pull.api_path("pulls", below);
+        let request = [
             "api",
             "--hostname",
-            host,
+            pull.host,
             "-X",
             method,
             &path,
             "--input",
             "-",
         ];
-        self.run(&arguments, &fields.to_string()).map(drop)
+        self.run(&request, &fields.to_string()).map(drop)
+    }
+
+    pub fn set_base(&self, url: &str, base: &str) -> Result<()> {
+        self.send("PATCH", url, "", &json!({"base": base}))
     }
 
     pub fn set_body(&self, url: &str, body: &str) -> Result<()> {
@@ -354,27 +241,6 @@ impl GitHub {
         self.run(&["pr", "ready", "--", url], "").map(drop)
     }
 
-    pub fn conversation(&self, url: &str) -> Result<Conversation> {
-        let Address {
-            host,
-            repository,
-            number,
-        } = address(url)?;
-        let pull = self.value(&[
-            "api",
-            "--hostname",
-            host,
-            &format!("repos/{repository}/pulls/{number}"),
-        ])?;
-        let path = format!("repos/{repository}/issues/{number}/comments?per_page=100");
-        let pages: Vec<Vec<_>> = self.values(&["api", "--hostname", host, "--paginate", &path])?;
-        Ok(conversation::of(pull, pages.into_iter().flatten()))
-    }
-
-    pub fn set_base(&self, url: &str, base: &str) -> Result<()> {
-        self.send("PATCH", url, "", &json!({"base": base}))
-    }
-
     /// `name` is a login, or `organisation/team`.
     pub fn ask_to_review(&self, url: &str, name: &str) -> Result<()> {
         let fields = match name.split_once('/') {
@@ -384,25 +250,27 @@ impl GitHub {
         self.send("POST", url, "/requested_reviewers", &fields)
     }
 
+    /// The comments on a pull request as a whole, which is where approvers post.
+    pub fn conversation(&self, url: &str) -> Result<Conversation> {
+        let pull = address(url)?;
+        let path = pull.api_path("pulls", "");
+        let reply: PullReply = self.value(&["api", "--hostname", pull.host, &path])?;
+        let comments = pull.api_path("issues", "/comments?per_page=100");
+        Ok(reply.into_conversation(self.all_pages(pull.host, &comments)?))
+    }
+
     /// Inline comments, reviews and the conversation, which GitHub keeps in three places.
     pub fn feedback(&self, number: u64) -> Result<Vec<Feedback>> {
-        let url = &self.address_of(number)?;
-        let Address {
-            host,
-            repository,
-            number,
-        } = address(url)?;
+        let url = self.address_of(number)?;
+        let pull = address(&url)?;
         let mut all = Vec::new();
-        for place in [
-            format!("pulls/{number}/comments"),
-            format!("pulls/{number}/reviews"),
-            format!("issues/{number}/comments"),
+        for path in [
+            pull.api_path("pulls", "/comments"),
+            pull.api_path("pulls", "/reviews"),
+            pull.api_path("issues", "/comments"),
         ] {
-            let path = format!("repos/{repository}/{place}");
-            let pages: Vec<Vec<Remark>> =
-                self.values(&["api", "--hostname", host, "--paginate", &path])?;
-            let remarks = pages.into_iter().flatten();
-            all.extend(remarks.filter_map(Remark::into_feedback));
+            let remarks = self.all_pages(pull.host, &path)?;
+            all.extend(remarks.into_iter().filter_map(Remark::into_feedback));
         }
         Ok(all)
     }
@@ -415,4 +283,10 @@ fn address(url: &str) -> Result<Address<'_>> {
             clipped(url, 200)
         ))
     })
+}
+
+/// The owner in `OWNER/NAME`, or in a remote's address.
+fn owner_in(repository: &str) -> Option<String> {
+    let mut parts = repository.trim_end_matches('/').rsplit(['/', ':']);
+    parts.nth(1).map(str::to_owned)
 }

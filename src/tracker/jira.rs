@@ -1,17 +1,18 @@
-//! Jira Cloud and Data Center.
+//! Fetches a ticket from Jira Cloud or Data Center, through the REST API.
 
 use std::time::Duration;
 
 use base64::Engine;
 use checkrein_core::ids::TicketId;
 use checkrein_core::policy::{Edition, Tracker};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
-use ureq::Agent;
-use ureq::http::Uri;
+use ureq::http::{Response, Uri};
+use ureq::{Agent, Body};
 
 use crate::sys::error::{Error, Result};
 use crate::sys::files::MAX_FILE_BYTES;
-use crate::sys::time;
+use crate::sys::{https, time};
 use crate::tracker::jira_replies::{CommentPage, IssueReply, JiraComment};
 use crate::tracker::{Comment, Issue, adf, day_of};
 
@@ -72,20 +73,45 @@ fn refusal(status: u16) -> Error {
     }
 }
 
+fn header<'a>(reply: &'a Response<Body>, name: &str) -> Option<&'a str> {
+    reply.headers().get(name)?.to_str().ok()
+}
+
+/// Jira serves an expired token as an anonymous visitor, and may even answer 200. Only a header
+/// tells.
+fn status_of(reply: &Response<Body>) -> u16 {
+    match header(reply, "X-Seraph-LoginReason") {
+        Some(reason) if reason.contains("FAILED") || reason.contains("DENIED") => 401,
+        _ => reply.status().as_u16(),
+    }
+}
+
+fn read_json<T: DeserializeOwned>(reply: Response<Body>) -> Result<T> {
+    let body = reply.into_body().into_with_config().limit(MAX_FILE_BYTES);
+    serde_json::from_slice(&body.read_to_vec().map_err(unreachable)?).map_err(|cause| {
+        Error::new(format!(
+            "Jira's reply is not JSON of the expected shape: {cause}"
+        ))
+        .help("check the address under [tracker]; a login page may be in the way")
+    })
+}
+
 impl Jira {
     fn new(base: &str, edition: Edition) -> Result<Self> {
         let address: Uri = base.parse().unwrap_or_default();
         let is_loopback = matches!(address.host(), Some("localhost" | "127.0.0.1" | "[::1]"));
-        if !(address.scheme_str() == Some("https")
-            || (address.scheme_str() == Some("http") && is_loopback))
-            || base.contains(['@', '?', '#'])
-        {
+        let is_private = match address.scheme_str() {
+            Some("https") => true,
+            Some("http") => is_loopback,
+            _ => false,
+        };
+        if !is_private || base.contains(['@', '?', '#']) {
             return Err(Error::new(
                 "[tracker] must give Jira as a plain https address, since the token goes there",
             )
             .help("write it like `jira = \"https://your-site.atlassian.net\"`"));
         }
-        let agent = crate::sys::https::client(is_loopback, Some(Duration::from_secs(30)));
+        let agent = https::client(is_loopback, Some(Duration::from_secs(30)));
         let version = if edition == Edition::Cloud { 3 } else { 2 };
         Ok(Self {
             agent,
@@ -94,60 +120,35 @@ impl Jira {
         })
     }
 
-    fn get<T: serde::de::DeserializeOwned>(&self, path: &str) -> Result<T> {
+    /// Asks again, after a wait, while Jira limits requests.
+    fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         let mut tries = 0;
         loop {
             tries += 1;
-            let request = self.agent.get(format!("{}/{path}", self.api));
-            let request = request
+            let reply = self
+                .agent
+                .get(format!("{}/{path}", self.api))
                 .header("Authorization", &self.authorization)
-                .header("Accept", "application/json");
-            let mut reply = request.call().map_err(unreachable)?;
-            let header = |name: &str| {
-                reply
-                    .headers()
-                    .get(name)
-                    .and_then(|value| value.to_str().ok())
-            };
-            // An expired token is served as an anonymous visitor, and may even get a 200.
-            let is_rejected = header("X-Seraph-LoginReason")
-                .is_some_and(|reason| reason.contains("FAILED") || reason.contains("DENIED"));
-            let status = if is_rejected {
-                401
-            } else {
-                reply.status().as_u16()
-            };
-            if status == 200 {
-                let body = reply
-                    .body_mut()
-                    .with_config()
-                    .limit(MAX_FILE_BYTES)
-                    .read_to_vec()
-                    .map_err(unreachable)?;
-                return serde_json::from_slice(&body).map_err(|cause| {
-                    Error::new(format!(
-                        "Jira's reply is not JSON of the expected shape: {cause}"
-                    ))
-                    .help("check the address under [tracker]; a login page may be in the way")
-                });
+                .header("Accept", "application/json")
+                .call()
+                .map_err(unreachable)?;
+            match status_of(&reply) {
+                200 => return read_json(reply),
+                429 | 503 => {}
+                status => return Err(refusal(status)),
             }
-            if !matches!(status, 429 | 503) {
-                return Err(refusal(status));
-            }
-            let asked = header("Retry-After").and_then(|seconds| seconds.trim().parse().ok());
+            let asked = header(&reply, "Retry-After").and_then(|text| text.trim().parse().ok());
             let wait = asked.unwrap_or(1 << (tries - 1));
             if wait > LONGEST_WAIT_SECONDS || tries == TRIES {
-                return Err(Error::new(format!(
-                    "Jira is limiting requests, and asks for a wait of {wait} s"
-                ))
-                .help("try again later"));
+                let message = format!("Jira is limiting requests, and asks for a wait of {wait} s");
+                return Err(Error::new(message).help("try again later"));
             }
             let jitter = Duration::from_millis(time::now().millis() % 250);
             std::thread::sleep(Duration::from_secs(wait) + jitter);
         }
     }
 
-    fn comments(&self, key: &str) -> Result<Vec<JiraComment>> {
+    fn comments(&self, key: &TicketId) -> Result<Vec<JiraComment>> {
         let mut all = Vec::new();
         while all.len() < MAX_COMMENTS {
             let page: CommentPage = self.get(&format!(
@@ -169,27 +170,24 @@ impl Jira {
 
 /// Cloud sends a document. Data Center sends wiki markup, which models read as it is.
 fn prose(value: Option<&Value>) -> String {
-    value
-        .map(|value| {
-            value
-                .as_str()
-                .map_or_else(|| adf::markdown(value), str::to_owned)
-        })
-        .unwrap_or_default()
+    match value {
+        Some(Value::String(markup)) => markup.clone(),
+        Some(document) => adf::markdown(document),
+        None => String::new(),
+    }
 }
 
-pub fn issue(tracker: &Tracker, site: &str, key: &str) -> Result<Issue> {
+pub fn issue(tracker: &Tracker, site: &str, key: &TicketId) -> Result<Issue> {
     let jira = Jira::new(tracker.api.as_deref().unwrap_or(site), tracker.edition)?;
     let acceptance = tracker
         .acceptance
         .as_deref()
         .filter(|field| field.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
-    let IssueReply { key, fields } = jira.get(&format!(
-        "issue/{key}?fields={FIELDS}{}",
-        acceptance
-            .map(|field| format!(",{field}"))
-            .unwrap_or_default()
-    ))?;
+    let wanted = match acceptance {
+        Some(field) => format!("{FIELDS},{field}"),
+        None => FIELDS.into(),
+    };
+    let IssueReply { key, fields } = jira.get(&format!("issue/{key}?fields={wanted}"))?;
     // A ticket that has moved answers under its new key.
     let key = TicketId::parse(&key).ok_or_else(|| {
         Error::new("Jira's reply names no ticket").help("check the address under [tracker]")

@@ -3,10 +3,10 @@
 
 use std::collections::BTreeMap;
 
-use checkrein_core::secrets::finder::without_tokens;
-use checkrein_core::text::clipped;
 use serde::Deserialize;
 use serde_json::Value;
+
+use crate::tracker::masked_line;
 
 #[derive(Deserialize)]
 pub struct IssueReply {
@@ -103,11 +103,9 @@ impl Related {
         let summary = self
             .fields
             .as_ref()
-            .and_then(|fields| fields.summary.as_deref())
-            .unwrap_or_default();
-        format!("{} {}", self.key, clipped(&without_tokens(summary), 100))
-            .trim()
-            .to_owned()
+            .and_then(|fields| fields.summary.as_deref());
+        let summary = masked_line(summary.unwrap_or_default(), 100);
+        format!("{} {summary}", self.key).trim().to_owned()
     }
 }
 
@@ -132,34 +130,18 @@ fn joined<T>(items: &Option<Vec<T>>, word: impl Fn(&T) -> String) -> String {
 
 impl Fields {
     pub fn facts(&self) -> Vec<(&'static str, String)> {
-        let name = |named: &Option<Named>| {
-            named
-                .as_ref()
-                .map(|named| named.name.clone())
-                .unwrap_or_default()
-        };
+        let name = |named: &Named| named.name.clone();
+        let file_name = |file: &Attachment| file.filename.clone();
         vec![
-            ("Type", name(&self.issuetype)),
-            ("Status", name(&self.status)),
-            ("Priority", name(&self.priority)),
+            ("Type", self.issuetype.iter().map(name).collect()),
+            ("Status", self.status.iter().map(name).collect()),
+            ("Priority", self.priority.iter().map(name).collect()),
             ("Labels", joined(&self.labels, String::clone)),
-            (
-                "Components",
-                joined(&self.components, |component| component.name.clone()),
-            ),
-            (
-                "Parent",
-                self.parent
-                    .as_ref()
-                    .map(Related::titled)
-                    .unwrap_or_default(),
-            ),
+            ("Components", joined(&self.components, name)),
+            ("Parent", self.parent.iter().map(Related::titled).collect()),
             ("Subtasks", joined(&self.subtasks, Related::titled)),
             ("Links", joined(&self.issuelinks, Link::described)),
-            (
-                "Attachments",
-                joined(&self.attachment, |file| file.filename.clone()),
-            ),
+            ("Attachments", joined(&self.attachment, file_name)),
         ]
     }
 }

@@ -3,7 +3,7 @@
 use checkrein_shell::text::listed;
 use serde::Deserialize;
 
-use crate::tracker::github::User;
+use crate::tracker::github_replies::User;
 
 pub const FIELDS: &str =
     "number,url,state,body,baseRefName,isDraft,isCrossRepository,headRepositoryOwner";
@@ -12,9 +12,9 @@ pub const FIELDS: &str =
 #[serde(rename_all = "camelCase")]
 pub struct PullRequest {
     #[serde(default)]
-    pub(super) is_cross_repository: bool,
+    is_cross_repository: bool,
     #[serde(default)]
-    pub(super) head_repository_owner: Option<User>,
+    head_repository_owner: Option<User>,
     pub number: u64,
     pub url: String,
     pub state: String,
@@ -23,6 +23,22 @@ pub struct PullRequest {
     pub base_ref_name: String,
     #[serde(default)]
     pub is_draft: bool,
+}
+
+impl PullRequest {
+    pub fn is_open(&self) -> bool {
+        self.state == "OPEN"
+    }
+
+    /// Whether its branch is in this owner's fork. With no owner, whether its branch is in the
+    /// repository itself.
+    pub(super) fn comes_from(&self, fork_owner: Option<&str>) -> bool {
+        match (fork_owner, &self.head_repository_owner) {
+            (Some(owner), Some(own)) => own.login.eq_ignore_ascii_case(owner),
+            (Some(_), None) => false,
+            (None, _) => !self.is_cross_repository,
+        }
+    }
 }
 
 /// How a pull request and its checks stand.
@@ -38,7 +54,8 @@ pub struct Standing {
     status_check_rollup: Option<Vec<Check>>,
 }
 
-/// GitHub has two kinds, check runs and commit statuses, which name their fields differently.
+/// One check of a pull request. GitHub has two kinds, check runs and commit statuses, which name
+/// their fields differently.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Check {
@@ -51,6 +68,8 @@ pub struct Check {
 }
 
 impl Standing {
+    pub(super) const FIELDS: &str = "state,reviewDecision,statusCheckRollup";
+
     pub fn failing_checks(&self) -> Vec<&Check> {
         const FAILED: &str = "FAILURE ERROR TIMED_OUT STARTUP_FAILURE ACTION_REQUIRED";
         let all = self.status_check_rollup.iter().flatten();
@@ -78,6 +97,11 @@ impl<'a> Address<'a> {
             repository,
             number: number.parse().ok()?,
         })
+    }
+
+    /// A path in the REST API, which lists a pull request under both `pulls` and `issues`.
+    pub(super) fn api_path(&self, list: &str, below: &str) -> String {
+        format!("repos/{}/{list}/{}{below}", self.repository, self.number)
     }
 }
 
