@@ -1,5 +1,5 @@
-//! Asks GitHub for approvers' comments: to open a gate that waits, and in CI to see that a recorded
-//! one is real.
+//! Asks GitHub for approvers' comments. One such comment opens a waiting gate, and CI asks again to
+//! see that a recorded one is real.
 
 use std::collections::BTreeMap;
 
@@ -21,6 +21,16 @@ pub enum Answer {
     Shut(String),
 }
 
+fn claim_on<'a>(ticket: &'a Ticket, policy: &'a Policy, approval: &'a Approval) -> Claim<'a> {
+    Claim {
+        policy,
+        origin: &ticket.origin,
+        approval,
+        earlier: &ticket.records,
+    }
+}
+
+/// Looks for an approver's comment that opens this gate, and records it.
 pub fn take_in(
     ticket: &mut Ticket,
     policy: &Policy,
@@ -42,33 +52,22 @@ pub fn take_in(
         Err(error) => return Ok(Answer::Shut(why_not_asked(&error))),
     };
     let approval = approval::approval(ticket, policy, work, gate, How::Comment);
-    let claim = Claim {
-        policy,
-        origin: &ticket.origin,
-        approval: &approval,
-        earlier: &ticket.records,
-    };
-    let comment = match claim.find(&conversation) {
-        Ok(comment) => comment,
-        Err(Some(why)) => return Ok(Answer::Shut(why)),
+    let url = &pull.url;
+    let why = match claim_on(ticket, policy, &approval).find(&conversation) {
+        Ok(comment) => {
+            return record(ticket, policy, approval, pull.number, comment).map(Answer::Approved);
+        }
+        Err(Some(why)) => why,
         Err(None) if pull.body.contains(&approvers::wanted_comment(ticket, gate)) => {
-            return Ok(Answer::Shut(format!(
-                "no approver has posted that comment on {}",
-                pull.url
-            )));
+            format!("no approver has posted that comment on {url}")
         }
-        Err(None) => {
-            return Ok(Answer::Shut(format!(
-                "{} does not show this version yet; run `checkrein share`",
-                pull.url
-            )));
-        }
+        Err(None) => format!("{url} does not show this version yet; run `checkrein share`"),
     };
-    record(ticket, policy, approval, pull.number, comment).map(Answer::Approved)
+    Ok(Answer::Shut(why))
 }
 
-/// For each open gate whose comment no longer counts, takes a new comment in or says which one is
-/// needed.
+/// Handles each passed gate whose comment no longer counts: it records a new comment, or says which
+/// one is needed.
 pub fn renew(ticket: &mut Ticket, policy: &Policy) -> Result<Vec<String>> {
     let mut checked = ticket.clone();
     let mut checker = Checker::new(policy);
@@ -85,15 +84,11 @@ pub fn renew(ticket: &mut Ticket, policy: &Policy) -> Result<Vec<String>> {
         let conversation = checker
             .conversation(ticket, place.pull)
             .map_err(Error::new)?;
-        let claim = Claim {
-            policy,
-            origin: &ticket.origin,
-            approval: old,
-            earlier: &ticket.records,
-        };
+        let claim = claim_on(ticket, policy, old);
         let Ok(comment) = claim.find(conversation) else {
             said.push(format!(
-                "The comment that approved the {gate} no longer counts. {} posts \"{}\" anew, and you run this again.",
+                "The comment that approved the {gate} no longer counts. {} posts \"{}\" anew, \
+                 and you run this again.",
                 approvers::named(policy),
                 claim.wanted_comment()
             ));
@@ -107,7 +102,7 @@ pub fn renew(ticket: &mut Ticket, policy: &Policy) -> Result<Vec<String>> {
     Ok(said)
 }
 
-/// Gives the approver's name, as the record has it.
+/// Records an approval by this comment, and returns the approver's name as the record has it.
 fn record(
     ticket: &mut Ticket,
     policy: &Policy,
@@ -131,7 +126,8 @@ fn why_not_asked(error: &Error) -> String {
     one_line(&format!("GitHub could not be asked: {}", error.message))
 }
 
-/// Asks once for each pull request, however often its ticket is read.
+/// Checks recorded approvals against GitHub. It asks once for each pull request, however often the
+/// ticket is read.
 pub struct Checker<'p> {
     policy: &'p Policy,
     asked: BTreeMap<u64, std::result::Result<Conversation, String>>,
@@ -145,7 +141,7 @@ impl<'p> Checker<'p> {
         }
     }
 
-    /// Drops each approval by comment that GitHub does not bear out, and says why.
+    /// Drops each approval by comment that GitHub does not confirm, and returns the reasons.
     pub fn check(&mut self, ticket: &mut Ticket) -> Vec<String> {
         let mut reasons = Vec::new();
         for mut record in std::mem::take(&mut ticket.records) {
@@ -180,37 +176,33 @@ impl<'p> Checker<'p> {
             .map_err(String::clone)
     }
 
-    /// `ticket` holds the records before this one.
+    /// What proves this record, or why it does not count. `ticket` holds only the records before
+    /// it.
     fn proof_of(&mut self, ticket: &Ticket, record: &Record) -> std::result::Result<Proof, String> {
         let policy = self.policy;
-        let claimed = record
+        let approval = record
             .approval()
             .filter(|approval| approvers::cover(policy, approval.gate));
-        let Some((approval, place)) =
-            claimed.and_then(|approval| Some((approval, approval.comment?)))
-        else {
+        let place = approval.and_then(|approval| approval.comment);
+        let (Some(approval), Some(place)) = (approval, place) else {
             return Ok(record.proof.clone());
         };
         let conversation = self.conversation(ticket, place.pull)?;
-        let is_it = |comment: &&approvers::Comment| {
+        let is_recorded = |comment: &&approvers::Comment| {
             comment.id == place.id
                 && comment
                     .login
                     .as_ref()
                     .is_none_or(|login| record.by.eq_ignore_ascii_case(&format!("@{login}")))
         };
-        let Some(comment) = conversation.comments.iter().find(is_it) else {
+        let Some(comment) = conversation.comments.iter().find(is_recorded) else {
             return Err(format!(
                 "pull request {} has no comment {} by {}; it may have been deleted",
                 place.pull, place.id, record.by
             ));
         };
-        let claim = Claim {
-            policy,
-            origin: &ticket.origin,
-            approval,
-            earlier: &ticket.records,
-        };
-        claim.check(conversation, comment).map(|()| Proof::Comment)
+        claim_on(ticket, policy, approval)
+            .check(conversation, comment)
+            .map(|()| Proof::Comment)
     }
 }

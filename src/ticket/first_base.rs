@@ -18,7 +18,7 @@ use crate::ticket::store;
 pub fn asked_for(git: &Git, policy: &Policy, name: &str) -> Result<String> {
     if git.is_branch_name(name) {
         if let Some(remote) = git.remote(name) {
-            // Offline, what this clone already knows decides.
+            // If the remote cannot be reached, what this clone already knows will do.
             drop(git.fetch(&remote, name));
         }
         if let Some(full) = base_branch::named(git, policy, name) {
@@ -73,7 +73,8 @@ pub fn observed(
     Ok(names.pop())
 }
 
-/// The remote is asked, since a clone remembers a branch that was merged and deleted there.
+/// Whether the remote has this branch. It is asked, since a clone still remembers a branch that was
+/// merged and deleted there.
 fn is_pushed(git: &Git, branch: &str) -> bool {
     let Some(remote) = git.remote(branch) else {
         return false;
@@ -85,7 +86,8 @@ fn is_pushed(git: &Git, branch: &str) -> bool {
 }
 
 /// A note on the commits that `start` has and its base lacks, since the pull request will hold
-/// them. Those of the project's base must not reach a release branch that way.
+/// them. It is an error if they come from the project's base, which must not reach a release branch
+/// that way.
 pub fn extra_commits(
     git: &Git,
     policy: &Policy,
@@ -96,10 +98,8 @@ pub fn extra_commits(
         return Ok(None);
     };
     let beyond_base = |tip: &str| {
-        Ok::<_, Error>(
-            git.commits(&["--no-merges", &format!("{full}..{tip}"), "--"])?
-                .len(),
-        )
+        let commits = git.commits(&["--no-merges", &format!("{full}..{tip}"), "--"]);
+        commits.map(|commits| commits.len())
     };
     let shown = as_typed(&full);
     if let Some(default) = git.default_branch(policy.base.as_deref())
@@ -128,7 +128,8 @@ pub fn extra_commits(
     }))
 }
 
-/// What a ticket stands on, if its base is another ticket's branch. `start` is where it begins.
+/// The ticket that a new one is stacked on, if `base` is that ticket's branch. `start` is where the
+/// new one begins.
 pub fn stack(tree: &WorkTree, policy: &Policy, base: &str, start: &str) -> Result<Option<Stack>> {
     let git = Git::at(&tree.root);
     for name in git.names_at(start, &paths::ticket_homes(policy))? {

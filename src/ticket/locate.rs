@@ -19,7 +19,7 @@ use crate::sys::error::{Error, Result};
 use crate::ticket::signing::SignatureCheck;
 use crate::ticket::{gather, store};
 
-/// `None` if the work tree has left the ticket.
+/// Loads the ticket, or returns `None` if the work tree has left it.
 pub fn load(reference: &TicketRef, policy: &Policy) -> Result<Option<Ticket>> {
     load_with(reference, policy, SignatureCheck::Fresh)
 }
@@ -47,7 +47,7 @@ fn load_with(
         .max_by_key(|ticket| ticket.records.len()))
 }
 
-/// What cannot be read allows nothing.
+/// Allows no writes, since the ticket could not be read.
 fn barred_by(reference: Option<&TicketRef>, error: Error) -> WritePermissions {
     let help = error
         .help
@@ -71,10 +71,11 @@ pub fn permissions(reference: &TicketRef, policy: &Policy) -> WritePermissions {
     }
 }
 
-/// Answers for one agent's call. A work tree with no ticket of its own is on that of the agent.
+/// Finds the ticket for each folder that one call of an agent touches. A work tree with no ticket
+/// of its own counts as being on the agent's.
 pub struct TicketLocator<'a> {
     policy: &'a Policy,
-    /// Where the agent is, then where its conversation began.
+    /// Gives the work tree that the agent is in, and then the one in which its conversation began.
     trees: Box<dyn Fn() -> Vec<WorkTree> + 'a>,
     found: RefCell<BTreeMap<PathBuf, Rc<WritePermissions>>>,
 }
@@ -104,11 +105,13 @@ impl<'a> TicketLocator<'a> {
     }
 
     pub fn ticket(&self, folder: &Path) -> Result<Option<Ticket>> {
-        self.reference(folder)?
-            .map_or(Ok(None), |reference| load(&reference, self.policy))
+        match self.reference(folder)? {
+            Some(reference) => load(&reference, self.policy),
+            None => Ok(None),
+        }
     }
 
-    /// What cannot be found out grants nothing.
+    /// How far the ticket has come. If that cannot be found out, the result grants nothing.
     pub fn progress(&self, folder: &Path) -> Progress {
         let ticket = self.ticket(folder).ok().flatten();
         ticket

@@ -1,5 +1,7 @@
 //! `checkrein pr`: commits the paperwork, pushes, and opens or updates the pull request. Each step
 //! is safe to repeat.
+//!
+//! *Paperwork* is all that a ticket writes besides its code: documents, records, notes and memory.
 
 use std::collections::BTreeMap;
 
@@ -45,7 +47,8 @@ impl Published {
     }
 }
 
-/// `around` with our part put in. What people wrote there stays.
+/// Puts our text into a pull request's body, between markers, so that what people wrote there
+/// stays.
 pub(super) fn with_part(around: &str, ours: &str) -> Result<String> {
     let block = format!(
         "<!-- checkrein:begin -->\n\n{}\n\n<!-- checkrein:end -->\n",
@@ -54,20 +57,33 @@ pub(super) fn with_part(around: &str, ours: &str) -> Result<String> {
     block::put("the pull request's body", around, &block)
 }
 
+/// The body of a new pull request: our text, and then the team's template.
 pub fn first_body(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<String> {
     let ours = with_part("", &pull_request::body(ticket, policy, work))?;
-    // A summary that holds the team's template has put it in our part, filled in.
-    let is_filled_in = summary::teams(ticket.document("summary.md")).is_some();
-    let blank = if is_filled_in {
-        String::new()
-    } else {
-        templates::for_pull_requests(&ticket.tree.root)
-    };
-    Ok(if blank.trim().is_empty() {
-        ours
-    } else {
-        format!("{ours}\n{blank}")
-    })
+    // If the summary holds the team's template, our text already shows that, filled in.
+    if summary::teams(ticket.document("summary.md")).is_some() {
+        return Ok(ours);
+    }
+    let template = templates::for_pull_requests(&ticket.tree.root);
+    if template.trim().is_empty() {
+        return Ok(ours);
+    }
+    Ok(format!("{ours}\n{template}"))
+}
+
+/// Fails if any code is uncommitted. Files in the folder of the ticket `except` do not count.
+pub fn require_committed(
+    policy: &Policy,
+    work: &WorkFacts,
+    except: Option<&TicketId>,
+) -> Result<()> {
+    let is_excepted = |path: &str| except.is_some_and(|id| paths::is_in_ticket(policy, id, path));
+    let mut code = Vec::from_iter(&work.uncommitted);
+    code.retain(|path| paths::is_code(policy, path) && !is_excepted(path));
+    if code.is_empty() {
+        return Ok(());
+    }
+    Err(Error::new(format!("not committed: {}", some_of(&code, 5))))
 }
 
 fn paperwork_subject(id: &TicketId) -> String {
@@ -105,27 +121,24 @@ pub fn subject(policy: &Policy, kind: &str, text: &str) -> String {
     }
 }
 
-/// Commits the ticket's documents, records and paperwork, and nothing else.
-/// Between the last gate and the pull request, paperwork is committed only as the person saw it
-/// there.
+/// Commits the ticket's paperwork, and nothing else. Between the last gate and the pull request, a
+/// further file is committed only as the person saw it at that gate.
 pub fn commit_paperwork(git: &Git, ticket: &Ticket, policy: &Policy) -> Result<()> {
-    let approved = ticket
-        .approval(Gate::Pr)
-        .and_then(|(_, approval)| approval.paperwork.as_ref());
-    commit_records(
-        git,
-        ticket,
-        policy,
-        if ticket.is_published() {
-            None
-        } else {
-            approved
-        },
-    )
+    let approved = match ticket.approval(Gate::Pr) {
+        Some((_, approval)) if !ticket.is_published() => approval.paperwork.as_ref(),
+        _ => None,
+    };
+    commit_records_with(git, ticket, policy, approved)
 }
 
-/// If `approved` is given, only that much of the paperwork is committed.
-fn commit_records(
+/// Commits only the ticket's own documents and records.
+fn commit_records(git: &Git, ticket: &Ticket, policy: &Policy) -> Result<()> {
+    commit_records_with(git, ticket, policy, Some(&BTreeMap::new()))
+}
+
+/// Commits the ticket's own documents and records, with the rest of its paperwork. If `approved` is
+/// given, only the versions that it lists are taken from the rest.
+fn commit_records_with(
     git: &Git,
     ticket: &Ticket,
     policy: &Policy,
@@ -147,12 +160,12 @@ fn commit_records(
         return Ok(());
     }
     // A revision's records go with its code, so that the reviewers see one commit.
-    let head = git.commits(&["-1", "HEAD", "--"])?.pop();
-    let is_revision = |head: &Commit| {
-        ticket.is_published() && is_by_agent(policy, head) && !git.is_pushed(&head.id)
-    };
-    if let Some(revision) = head.filter(is_revision) {
-        return git.amend_with_paths(&paths, &revision.message);
+    if ticket.is_published()
+        && let Some(head) = git.commits(&["-1", "HEAD", "--"])?.pop()
+        && is_by_agent(policy, &head)
+        && !git.is_pushed(&head.id)
+    {
+        return git.amend_with_paths(&paths, &head.message);
     }
     let amends =
         paperwork_commit(git, ticket, policy)?.is_some_and(|commit| !git.is_pushed(&commit.id));
@@ -172,8 +185,8 @@ fn paperwork_message(ticket: &Ticket, policy: &Policy) -> String {
     )
 }
 
-/// The address is known only after a push. Its record joins the paperwork that was just pushed, so
-/// that there is one such commit.
+/// Pushes the record of the pull request's address, which is known only after the first push. The
+/// record is added to the commit of paperwork that was just pushed, so that there is only one.
 fn push_address(git: &Git, ticket: &Ticket, policy: &Policy, remote: &str) -> Result<()> {
     let branch = &ticket.origin.branch;
     if let Some(pushed) = paperwork_commit(git, ticket, policy)?
@@ -183,10 +196,10 @@ fn push_address(git: &Git, ticket: &Ticket, policy: &Policy, remote: &str) -> Re
         if git.push_over(remote, branch, &pushed.id).is_ok() {
             return Ok(());
         }
-        // The remote may forbid that, and then takes one more commit.
+        // The remote may forbid a forced push. It then gets one more commit.
         git.move_branch(&pushed.id)?;
     }
-    commit_records(git, ticket, policy, Some(&BTreeMap::new()))?;
+    commit_records(git, ticket, policy)?;
     git.push(remote, branch)
 }
 
@@ -207,11 +220,11 @@ pub(super) fn remote_and_base(
 
 /// Commits the paperwork, and then the record of what the commit's hooks rewrote in it.
 pub(super) fn commit_through_hooks(git: &Git, ticket: &mut Ticket, policy: &Policy) -> Result<()> {
-    let occasion = [time::now().millis().to_string()];
-    formatting::begin(ticket, policy, &occasion.concat())?;
+    let occasion = time::now().millis().to_string();
+    formatting::begin(ticket, policy, &occasion)?;
     commit_paperwork(git, ticket, policy)?;
-    formatting::settle(ticket, policy, &occasion, None)?;
-    commit_records(git, ticket, policy, Some(&BTreeMap::new()))
+    formatting::settle(ticket, policy, &[occasion], None)?;
+    commit_records(git, ticket, policy)
 }
 
 pub fn publish(
@@ -223,71 +236,35 @@ pub fn publish(
 ) -> Result<Published> {
     let git = Git::at(&ticket.tree.root);
     let github = GitHub::new(&ticket.tree.root, policy);
-    let branch = ticket.origin.branch.clone();
-    let loose: Vec<_> = work
-        .uncommitted
-        .iter()
-        .filter(|path| {
-            paths::is_code(policy, path) && !paths::is_in_ticket(policy, ticket.id(), path)
-        })
-        .collect();
-    if !loose.is_empty() {
-        return Err(Error::new(format!("not committed: {}", some_of(&loose, 5)))
-            .help("commit the work, and run `checkrein pr` again"));
-    }
+    require_committed(policy, work, Some(ticket.id()))
+        .map_err(|error| error.help("commit the work, and run `checkrein pr` again"))?;
     let (remote, base) = remote_and_base(&git, ticket, work)?;
     push::check_stack(&git, ticket, policy, work)?;
-    let existing = match github.pull_request_of(&branch) {
+    let existing = match github.pull_request_of(&ticket.origin.branch) {
         Err(error) if error.kind != ErrorKind::NoGitHub => return Err(error),
         found => found,
     };
     if let Ok(Some(ended)) = &existing
-        && ended.state != "OPEN"
+        && !ended.is_open()
         && ticket.pull_request() == Some(&ended.url)
     {
         return Err(has_ended(ended));
     }
     commit_through_hooks(&git, ticket, policy)?;
     push::push(&git, ticket, policy, work, &remote)?;
+    let is_draft = draft || policy.pipeline.draft;
     let published = match existing {
         Err(cause) => Published::OnlyPushed { cause },
-        Ok(Some(open)) if open.state == "OPEN" => {
-            let was_shared = open.body.contains(shared_gate::MARK);
-            // The mark goes with the old body, so these come first and a failure can be tried
-            // again.
-            if was_shared {
-                github.set_title(&open.url, &pull_request::title(ticket, policy))?;
-                if open.is_draft && !draft && !policy.pipeline.draft {
-                    github.mark_ready(&open.url)?;
-                }
-            }
-            let body = with_part(&open.body, &pull_request::body(ticket, policy, work))?;
-            if body != open.body {
-                github.set_body(&open.url, &body)?;
-            }
-            // A base that a person chose on the host stays.
-            if open.base_ref_name != base
-                && Some(&open.base_ref_name) == ticket.origin.base.as_ref()
-            {
-                github.set_base(&open.url, &base)?;
-            }
-            if was_shared {
-                let notes = ask_reviewers(&github, ticket, policy, &open.url);
-                Published::Opened {
-                    url: open.url,
-                    notes,
-                }
-            } else {
-                Published::Updated { url: open.url }
-            }
+        Ok(Some(open)) if open.is_open() => {
+            update(&github, ticket, policy, work, open, &base, is_draft)?
         }
         Ok(_) => {
             let url = github.open(&NewPullRequest {
                 base: &base,
-                branch: &branch,
+                branch: &ticket.origin.branch,
                 title: &pull_request::title(ticket, policy),
                 body: &first_body(ticket, policy, work)?,
-                is_draft: draft || policy.pipeline.draft,
+                is_draft,
             })?;
             let notes = ask_reviewers(&github, ticket, policy, &url);
             Published::Opened { url, notes }
@@ -305,6 +282,42 @@ pub fn publish(
     Ok(published)
 }
 
+/// Brings an open pull request up to date. A draft that `checkrein share` made for a gate now
+/// becomes the real one, so it counts as opened.
+fn update(
+    github: &GitHub,
+    ticket: &Ticket,
+    policy: &Policy,
+    work: &WorkFacts,
+    open: PullRequest,
+    base: &str,
+    stays_draft: bool,
+) -> Result<Published> {
+    let was_shared = open.body.contains(shared_gate::MARK);
+    // The new body drops the mark. These steps come before it, so that they are repeated if one
+    // fails.
+    if was_shared {
+        github.set_title(&open.url, &pull_request::title(ticket, policy))?;
+        if open.is_draft && !stays_draft {
+            github.mark_ready(&open.url)?;
+        }
+    }
+    let body = with_part(&open.body, &pull_request::body(ticket, policy, work))?;
+    if body != open.body {
+        github.set_body(&open.url, &body)?;
+    }
+    // A base that a person chose on GitHub stays.
+    if open.base_ref_name != base && Some(&open.base_ref_name) == ticket.origin.base.as_ref() {
+        github.set_base(&open.url, base)?;
+    }
+    let url = open.url;
+    if !was_shared {
+        return Ok(Published::Updated { url });
+    }
+    let notes = ask_reviewers(github, ticket, policy, &url);
+    Ok(Published::Opened { url, notes })
+}
+
 fn has_ended(ended: &PullRequest) -> Error {
     let help = if ended.state == "MERGED" {
         "run `git fetch`, so that this clone knows it"
@@ -314,7 +327,8 @@ fn has_ended(ended: &PullRequest) -> Error {
     Error::new(format!("{} is {}", ended.url, ended.state.to_lowercase())).help(help)
 }
 
-/// Each is asked alone, since GitHub refuses the whole request for one wrong name.
+/// Asks the people whom the plan names to review. Each is asked in a request of their own, since
+/// GitHub refuses a whole request for one wrong name.
 fn ask_reviewers(github: &GitHub, ticket: &Ticket, policy: &Policy, url: &str) -> Vec<String> {
     let mut notes = Vec::new();
     for name in plan::people(ticket.document("plan.md"), policy) {

@@ -1,5 +1,5 @@
-//! Pushes a ticket's branch. After a rebase that replaces the remote's, but never at the cost of
-//! anyone's commit.
+//! Pushes a ticket's branch. After a rebase it replaces the remote's branch, but only if nobody's
+//! commit is lost that way.
 
 use checkrein_core::commit::Commit;
 use checkrein_core::ids::CommitId;
@@ -14,8 +14,8 @@ use crate::git::branches::as_typed;
 use crate::session::base_branch;
 use crate::sys::error::{Error, ErrorKind, Result};
 
-/// A squash leaves the lower ticket's commits on the branch that was stacked on it, and the pull
-/// request would show them.
+/// Refuses a branch that still holds the commits of a ticket that it was stacked on. A squash merge
+/// of that ticket leaves them here, and the pull request would show them.
 pub fn check_stack(git: &Git, ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<()> {
     let Some(stack) = &ticket.origin.stack else {
         return Ok(());
@@ -54,7 +54,7 @@ pub fn push(
         Ok(true) => git.commit_id(&format!("refs/remotes/{remote}/{branch}")),
         _ => None,
     };
-    // With no commit of its own on the remote, the cause is a hook, the network or a right.
+    // If the remote has no commit that we lack, the cause is a hook, the network or a permission.
     let Some(tip) = tip.filter(|tip| !git.is_ancestor(tip, "HEAD")) else {
         return Err(refusal);
     };
@@ -86,7 +86,8 @@ pub fn push(
         .of_kind(ErrorKind::Refused))
 }
 
-/// The commits up to the remote's `tip` that this branch has in no form, newest first.
+/// The commits up to the remote's `tip` that this branch lacks, even in a rewritten form. The
+/// newest comes first.
 fn would_be_lost(
     git: &Git,
     ticket: &Ticket,
@@ -118,17 +119,18 @@ fn would_be_lost(
     let never_here = only_there(earlier_tips)?;
     let ours = git.commits(&["--no-merges", &format!("{tip}..HEAD"), "--"])?;
     theirs.retain(|old| {
-        // Somebody may have amended one of our commits there, which keeps its author, date and
-        // subject.
+        // A commit that was never in this clone is kept only by a cherry-pick that names it. Its
+        // author, date and subject prove nothing, since somebody may have amended one of ours.
         if never_here.iter().any(|foreign| foreign.id == old.id) {
             return !ours.iter().any(|new| new.message.contains(old.id.as_str()));
         }
-        !is_by_agent(policy, old) && !ours.iter().any(|new| is_twin(old, new))
+        !is_by_agent(policy, old) && !ours.iter().any(|new| is_rewritten_as(old, new))
     });
     Ok(theirs)
 }
 
-/// A rebase and an amend keep these.
-fn is_twin(old: &Commit, new: &Commit) -> bool {
+/// Whether `new` is a rewritten form of `old`. A rebase and an amend keep the author, the date and
+/// the subject.
+fn is_rewritten_as(old: &Commit, new: &Commit) -> bool {
     old.email == new.email && old.authored_at == new.authored_at && old.subject() == new.subject()
 }

@@ -21,7 +21,7 @@ pub struct Request<'a> {
     pub name: &'a str,
     pub title: Option<&'a str>,
     pub file: Option<&'a Path>,
-    /// The folder that `file` is given from.
+    /// The folder to which `file` is relative.
     pub here: PathBuf,
 }
 
@@ -92,7 +92,7 @@ impl Request<'_> {
         })
     }
 
-    /// The brief is committed, so it must not become a way to read a secret.
+    /// Reads the ticket's text from a file. That text is committed, so a secret file is refused.
     fn read(&self, tree: &WorkTree, policy: &Policy, file: &Path) -> Result<String> {
         let whole = self.here.join(file);
         let home = disk::home().map(|home| fs::resolve(&Disk, &home));

@@ -1,4 +1,4 @@
-//! `checkrein share`: puts a waiting gate before the team, in a draft pull request.
+//! `checkrein share`: shows the team what waits at a gate, in a draft pull request.
 
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::work::WorkFacts;
@@ -9,7 +9,7 @@ use crate::sys::error::Result;
 use crate::ticket::{gather, publish, push, store};
 use crate::tracker::github::{GitHub, NewPullRequest};
 
-/// Gives the pull request's address.
+/// Returns the pull request's address.
 pub fn share(ticket: &mut Ticket, policy: &Policy, work: &WorkFacts, gate: Gate) -> Result<String> {
     let git = Git::at(&ticket.tree.root);
     let github = GitHub::new(&ticket.tree.root, policy);

@@ -1,4 +1,4 @@
-//! SSH signatures on people's approvals and decisions.
+//! Makes and checks SSH signatures on people's approvals and decisions, with `ssh-keygen`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -33,6 +33,38 @@ pub fn payload(origin: &Origin, mut record: serde_json::Value) -> String {
     serde_json::json!([origin, record]).to_string()
 }
 
+/// The file of git's `user.signingkey`. If the setting is a public key, that is written to
+/// `scratch`.
+fn configured_key(tree: &WorkTree, home: &Path, scratch: &Path) -> Option<PathBuf> {
+    let setting = Git::at(&tree.root).config("user.signingkey")?;
+    // git also takes the public key itself, whose private half is in an SSH agent.
+    let literal = setting.trim_start_matches("key::");
+    if literal.contains(' ') && !Path::new(literal).exists() {
+        let file = scratch.join("key.pub");
+        files::write(&file, literal.as_bytes()).ok()?;
+        return Some(file);
+    }
+    match setting.strip_prefix("~/") {
+        Some(rest) => Some(home.join(rest)),
+        None => Some(setting.into()),
+    }
+}
+
+/// The key that git signs with, or else the first of SSH's usual ones.
+fn default_key(tree: &WorkTree, scratch: &Path) -> Result<PathBuf> {
+    let home = disk::home().unwrap_or_default();
+    let usual = ["id_ed25519_sk", "id_ed25519", "id_ecdsa", "id_rsa"]
+        .map(|name| home.join(".ssh").join(name));
+    let mut keys = configured_key(tree, &home, scratch)
+        .into_iter()
+        .chain(usual);
+    keys.find(|file| file.exists()).ok_or_else(|| {
+        Error::new("the policy names signers, and no SSH key was found")
+            .help("pass `--key FILE`, or set git's user.signingkey")
+    })
+}
+
+/// Signs a record. It fails if the key is not that of one of the policy's signers.
 pub fn sign(
     tree: &WorkTree,
     policy: &Policy,
@@ -40,35 +72,11 @@ pub fn sign(
     record: &mut Record,
     key: Option<&Path>,
 ) -> Result<()> {
-    let home = disk::home().unwrap_or_default();
     let scratch = files::scratch_folder()?;
-    let configured = Git::at(&tree.root)
-        .config("user.signingkey")
-        .and_then(|setting| {
-            // git also takes the public key itself, whose private half is in an agent.
-            let literal = setting.trim_start_matches("key::");
-            if !literal.contains(' ') || Path::new(literal).exists() {
-                return Some(
-                    setting
-                        .strip_prefix("~/")
-                        .map_or(PathBuf::from(&setting), |rest| home.join(rest)),
-                );
-            }
-            let file = scratch.path().join("key.pub");
-            files::write(&file, literal.as_bytes()).ok().map(|()| file)
-        });
-    let usual = ["id_ed25519_sk", "id_ed25519", "id_ecdsa", "id_rsa"]
-        .map(|name| home.join(".ssh").join(name));
-    let key = key.map(Path::to_owned).or_else(|| {
-        configured
-            .into_iter()
-            .chain(usual)
-            .find(|file| file.exists())
-    });
-    let key = key.ok_or_else(|| {
-        Error::new("the policy names signers, and no SSH key was found")
-            .help("pass `--key FILE`, or set git's user.signingkey")
-    })?;
+    let key = match key {
+        Some(key) => key.to_owned(),
+        None => default_key(tree, scratch.path())?,
+    };
     let mut command = Command::new("ssh-keygen");
     command
         .args(["-Y", "sign", "-n", NAMESPACE, "-f"])
@@ -84,16 +92,14 @@ pub fn sign(
         )));
     }
     record.signature = Some(String::from_utf8_lossy(&output.stdout).into_owned());
-    let stranger = || {
-        Error::new(format!(
+    let Some(signer) = signer(tree, policy, record, &payload, SignatureCheck::Fresh) else {
+        let message = format!(
             "{} is not the key of any of the policy's signers, so nothing was recorded",
             key.display()
-        ))
-        .help("pass `--key FILE`")
+        );
+        return Err(Error::new(message).help("pass `--key FILE`"));
     };
-    record.proof = Proof::Signed(
-        signer(tree, policy, record, &payload, SignatureCheck::Fresh).ok_or_else(stranger)?,
-    );
+    record.proof = Proof::Signed(signer);
     Ok(())
 }
 
@@ -119,7 +125,7 @@ pub fn signer(
     let scratch = files::scratch_folder().ok()?;
     files::write(&scratch.path().join("signers"), signers.as_bytes()).ok()?;
     files::write(&scratch.path().join("signature"), signature.as_bytes()).ok()?;
-    // A key that has since expired still stands behind what it signed in time.
+    // The key is checked as of the record's time, so one that has expired since still counts.
     let time = format!(
         "-Overify-time={}Z",
         record.at.replace(|c: char| !c.is_ascii_digit(), "")

@@ -1,9 +1,13 @@
 //! `checkrein start`: makes a ticket's branch and folder, or goes back to them.
 
-use checkrein_core::ids::TicketId;
+use std::path::PathBuf;
+
+use checkrein_core::ids::{CommitId, TicketId};
+use checkrein_core::markdown::plain_words;
+use checkrein_core::paths::RECORD_FILE;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::{clipped, shell_quote};
-use checkrein_core::ticket::{Origin, Ticket, VERSION, branch};
+use checkrein_core::ticket::{Origin, Stack, Ticket, VERSION, branch};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
 use checkrein_shell::text::base_name;
@@ -28,6 +32,25 @@ pub struct Starter<'a> {
     pub notes: Vec<String>,
 }
 
+/// Where a new ticket's branch begins, and what it is to be merged into.
+struct Placement {
+    /// The revision that the branch is made at, or its full ref if it exists.
+    from: String,
+    /// The commit at which the ticket's own work begins.
+    began_at: Option<CommitId>,
+    base: Option<String>,
+    stack: Option<Stack>,
+}
+
+fn kind_of(issue: &Issue) -> branch::Kind {
+    let says_bug = |value: &str| plain_words(value).split(' ').any(|word| word == "bug");
+    if issue.facts.iter().any(|(_, value)| says_bug(value)) {
+        branch::Kind::Bug
+    } else {
+        branch::Kind::Feature
+    }
+}
+
 impl Starter<'_> {
     fn git(&self) -> Git {
         Git::at(&self.tree.root)
@@ -36,26 +59,12 @@ impl Starter<'_> {
     /// The branch for a new ticket: the present one if its name holds the id, or else what the
     /// policy says.
     fn new_branch(&self, issue: &Issue) -> Result<String> {
-        let is_bug = issue.facts.iter().any(|(_, value)| {
-            checkrein_core::markdown::plain_words(value)
-                .split(' ')
-                .any(|word| word == "bug")
-        });
         let is_free = !self.in_work_tree && current_ticket::id_in(self.tree, self.policy).is_none();
-        let adopted =
-            git::branch_of(self.tree).filter(|name| is_free && branch::names(name, &issue.key));
-        let name = adopted.unwrap_or_else(|| {
-            branch::name(
-                &self.policy.pipeline.branch,
-                &issue.key,
-                &issue.title,
-                if is_bug {
-                    branch::Kind::Bug
-                } else {
-                    branch::Kind::Feature
-                },
-            )
-        });
+        let pattern = &self.policy.pipeline.branch;
+        let name = match git::branch_of(self.tree) {
+            Some(current) if is_free && branch::names(&current, &issue.key) => current,
+            _ => branch::name(pattern, &issue.key, &issue.title, kind_of(issue)),
+        };
         if self.git().is_branch_name(&name) {
             Ok(name)
         } else {
@@ -64,7 +73,7 @@ impl Starter<'_> {
         }
     }
 
-    fn note_silence(&mut self, remote: &str, error: &Error) {
+    fn note_unreachable(&mut self, remote: &str, error: &Error) {
         let note = format!(
             "could not ask {remote} whether a teammate has begun this ticket: {}",
             clipped(&error.message, 200)
@@ -81,7 +90,7 @@ impl Starter<'_> {
         if let Some(remote) = git.remote(id) {
             match git.branches_on(&remote) {
                 Ok(more) => names.extend(more),
-                Err(error) => self.note_silence(&remote, &error),
+                Err(error) => self.note_unreachable(&remote, &error),
             }
         }
         let usual = branch::name(&self.policy.pipeline.branch, id, "", branch::Kind::Feature);
@@ -91,7 +100,7 @@ impl Starter<'_> {
         Ok(names)
     }
 
-    /// The branch here, or else on the remote.
+    /// The full ref of the branch, if it exists here or else on the remote.
     fn existing(&mut self, branch: &str) -> Option<String> {
         let git = self.git();
         let local = format!("refs/heads/{branch}");
@@ -100,32 +109,17 @@ impl Starter<'_> {
         }
         let remote = git.remote(branch)?;
         if let Err(error) = git.fetch(&remote, branch) {
-            self.note_silence(&remote, &error);
+            self.note_unreachable(&remote, &error);
         }
         Some(format!("refs/remotes/{remote}/{branch}")).filter(|name| git.commit_id(name).is_some())
     }
 
+    /// Checks the branch out, unless some work tree has it already. Returns the work tree that is
+    /// on it.
     fn enter(&self, id: &TicketId, branch: &str, from: &str) -> Result<WorkTree> {
-        let git = self.git();
-        let beside = || {
-            self.tree.root.with_file_name(format!(
-                "{}-{id}",
-                base_name(&self.tree.root.to_string_lossy())
-            ))
-        };
-        let folder = match git.work_tree_of(branch) {
+        let folder = match self.git().work_tree_of(branch) {
             Some(folder) => folder,
-            None => {
-                let folder = self.in_work_tree.then(beside);
-                let from = Some(from).filter(|from| *from != format!("refs/heads/{branch}"));
-                match &folder {
-                    Some(folder) if git::jj::is_in_use(self.tree) => {
-                        git::jj::add_workspace(self.tree, folder, branch, from)?
-                    }
-                    _ => git.enter(branch, from, folder.as_deref())?,
-                }
-                folder.unwrap_or_else(|| self.tree.root.clone())
-            }
+            None => self.check_out(id, branch, from)?,
         };
         WorkTree::at(&Disk, &resolve(&Disk, &folder)).ok_or_else(|| {
             Error::new(format!("{} is gone", folder.display()))
@@ -133,15 +127,31 @@ impl Starter<'_> {
         })
     }
 
-    /// `None` if there is no such ticket yet.
+    fn check_out(&self, id: &TicketId, branch: &str, from: &str) -> Result<PathBuf> {
+        let root = &self.tree.root;
+        // A branch that exists here need not be made.
+        let from = (from != format!("refs/heads/{branch}")).then_some(from);
+        if !self.in_work_tree {
+            self.git().enter(branch, from, None)?;
+            return Ok(root.clone());
+        }
+        let folder = root.with_file_name(format!("{}-{id}", base_name(&root.to_string_lossy())));
+        if git::jj::is_in_use(self.tree) {
+            git::jj::add_workspace(self.tree, &folder, branch, from)?;
+        } else {
+            self.git().enter(branch, from, Some(&folder))?;
+        }
+        Ok(folder)
+    }
+
+    /// Goes back to a ticket that was begun here or by a teammate. Returns `None` if there is none.
     pub fn resume(&mut self, id: &TicketId) -> Result<Option<Ticket>> {
         let policy = self.policy;
         let here = store::load(self.tree, policy, id)?;
-        if let Some(done) = here
-            .clone()
-            .filter(|ticket| gather::is_merged(ticket, policy))
+        if let Some(ticket) = &here
+            && gather::is_merged(ticket, policy)
         {
-            return Ok(Some(done));
+            return Ok(here);
         }
         let branches = match &here {
             Some(ticket) if self.git().is_branch_name(&ticket.origin.branch) => {
@@ -151,11 +161,10 @@ impl Starter<'_> {
         };
         for branch in branches {
             let existing = self.existing(&branch);
-            let committed = existing
-                .as_ref()
-                .map(|tip| store::load_at(self.tree, policy, id, tip))
-                .transpose()?
-                .flatten();
+            let committed = match &existing {
+                Some(tip) => store::load_at(self.tree, policy, id, tip)?,
+                None => None,
+            };
             let is_committed = committed.is_some_and(|ticket| ticket.origin.branch == branch);
             let is_elsewhere = self.git().work_tree_of(&branch).is_some_and(|folder| {
                 Origin::places(policy, id)
@@ -165,11 +174,8 @@ impl Starter<'_> {
             if here.is_some() || is_committed || is_elsewhere {
                 // A folder that is not committed cannot follow its branch into another work tree.
                 self.in_work_tree &= is_committed;
-                return store::load(
-                    &self.enter(id, &branch, existing.as_deref().unwrap_or("HEAD"))?,
-                    policy,
-                    id,
-                );
+                let tree = self.enter(id, &branch, existing.as_deref().unwrap_or("HEAD"))?;
+                return store::load(&tree, policy, id);
             }
         }
         Ok(None)
@@ -182,7 +188,7 @@ impl Starter<'_> {
             (Some(base), _) if git::branch_of(self.tree) != Some(git.short_name(base)) => {
                 base.into()
             }
-            // One ticket's work is not the start of the next, unless that is asked for.
+            // A new ticket does not build on the current one, unless `--base` asks for that.
             (None, Some(base)) if current_ticket::id_in(self.tree, self.policy).is_some() => {
                 base.into()
             }
@@ -190,54 +196,40 @@ impl Starter<'_> {
         }
     }
 
-    pub fn create(&mut self, issue: &Issue, is_light: bool) -> Result<Ticket> {
-        let git = self.git();
-        let id = &issue.key;
-        git::require_no_operation(self.tree)?;
-        git.commit_id("HEAD").ok_or_else(|| {
-            Error::new("this repository has no commit to start from").help("make a first commit")
-        })?;
-        let folder = format!("{}/{id}", self.policy.pipeline.folder);
-        if git.ignores(&format!("{folder}/{}", checkrein_core::paths::RECORD_FILE)) {
-            return Err(Error::new(format!(
-                "git ignores {folder}/, so its records could not be committed"
-            ))
-            .help("take it out of .gitignore"));
-        }
-        let branch = self.new_branch(issue)?;
-        let default = git.default_branch(self.policy.base.as_deref());
-        let asked = self
-            .base
-            .map(|name| first_base::asked_for(&git, self.policy, name))
-            .transpose()?;
-        if [&default, &asked]
-            .into_iter()
-            .flatten()
+    /// Chooses where `branch` begins and what its base is, and notes what may surprise the person.
+    fn place(&mut self, branch: &str) -> Result<Placement> {
+        let (git, policy) = (self.git(), self.policy);
+        let default = git.default_branch(policy.base.as_deref());
+        let asked = match self.base {
+            Some(name) => Some(first_base::asked_for(&git, policy, name)?),
+            None => None,
+        };
+        if default
+            .iter()
+            .chain(&asked)
             .any(|base| git.short_name(base) == branch)
         {
             return Err(Error::new(format!("{branch} is the base branch"))
                 .help("give the ticket another id"));
         }
-        let existing = self.existing(&branch);
-        let from = match &existing {
-            Some(tip) => tip.clone(),
-            None => self.place_to_start(asked.as_deref(), default.as_deref()),
-        };
-        let base = match &asked {
-            Some(full) => Some(git.short_name(full)),
-            None => {
-                let current = if from == "HEAD" {
-                    git::branch_of(self.tree)
-                } else {
-                    None
-                };
-                first_base::observed(&git, self.policy, &from, current.as_deref(), &branch)?
-                    .or(default.map(|full| git.short_name(&full)))
-            }
+        let existing = self.existing(branch);
+        let is_new = existing.is_none();
+        let from =
+            existing.unwrap_or_else(|| self.place_to_start(asked.as_deref(), default.as_deref()));
+        let base = if let Some(full) = &asked {
+            Some(git.short_name(full))
+        } else {
+            let current = if from == "HEAD" {
+                git::branch_of(self.tree)
+            } else {
+                None
+            };
+            first_base::observed(&git, policy, &from, current.as_deref(), branch)?
+                .or(default.map(|full| git.short_name(&full)))
         };
         if asked.is_none()
-            && existing.is_none()
-            && let Some(other) = current_ticket::id_in(self.tree, self.policy)
+            && is_new
+            && let Some(other) = current_ticket::id_in(self.tree, policy)
         {
             let left = git::branch_of(self.tree).unwrap_or_default();
             self.notes.push(format!(
@@ -248,19 +240,43 @@ impl Starter<'_> {
         let mut began_at = git.commit_id(&from);
         let mut stack = None;
         if let Some(base) = &base {
-            stack = first_base::stack(self.tree, self.policy, base, &from)?;
+            stack = first_base::stack(self.tree, policy, base, &from)?;
             self.notes
-                .extend(first_base::extra_commits(&git, self.policy, base, &from)?);
-            if existing.is_some() {
-                let full = base_branch::named(&git, self.policy, base);
+                .extend(first_base::extra_commits(&git, policy, base, &from)?);
+            if !is_new {
+                let full = base_branch::named(&git, policy, base);
                 began_at = git.newest_shared(&from, full.as_slice()).or(began_at);
             }
         }
-        let tree = self.enter(id, &branch, &from)?;
+        Ok(Placement {
+            from,
+            began_at,
+            base,
+            stack,
+        })
+    }
+
+    pub fn create(&mut self, issue: &Issue, is_light: bool) -> Result<Ticket> {
+        let git = self.git();
+        let id = &issue.key;
+        git::require_no_operation(self.tree)?;
+        if git.commit_id("HEAD").is_none() {
+            return Err(Error::new("this repository has no commit to start from")
+                .help("make a first commit"));
+        }
+        let folder = format!("{}/{id}", self.policy.pipeline.folder);
+        if git.ignores(&format!("{folder}/{RECORD_FILE}")) {
+            let message = format!("git ignores {folder}/, so its records could not be committed");
+            return Err(Error::new(message).help("take it out of .gitignore"));
+        }
+        let branch = self.new_branch(issue)?;
+        let placement = self.place(&branch)?;
+        let tree = self.enter(id, &branch, &placement.from)?;
         let finder = Secrets::of(&tree, self.policy, &[]).finder();
+        let brief = ("brief.md", finder.scrubbed(&issue.brief()));
         for (name, text) in templates::blanks(&tree.root, is_light)
             .into_iter()
-            .chain([("brief.md", finder.scrubbed(&issue.brief()))])
+            .chain([brief])
         {
             let file = tree.root.join(&folder).join(name);
             if !file.exists() {
@@ -273,12 +289,12 @@ impl Starter<'_> {
             title: clipped(&finder.scrubbed(&issue.title), 200),
             url: issue.url.clone(),
             branch,
-            from: began_at,
+            from: placement.began_at,
             light: is_light,
             at: time::now().to_string(),
             by: git.identity(),
-            base,
-            stack,
+            base: placement.base,
+            stack: placement.stack,
         };
         store::begin(&tree, self.policy, &origin)?;
         let ticket = store::load(&tree, self.policy, id)?

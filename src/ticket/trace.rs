@@ -1,11 +1,12 @@
-//! `checkrein trace`: from a line to the people who approved it.
+//! `checkrein trace`: follows a line of code to its commit, its ticket and the people who approved
+//! it.
 
 use checkrein_core::commit::Commit;
 use checkrein_core::ids::{CommitId, TicketId};
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::record::RecordBody;
-use checkrein_core::ticket::{Gate, attribution};
+use checkrein_core::ticket::{Gate, Ticket, attribution};
 use checkrein_core::work_tree::WorkTree;
 use serde::Serialize;
 
@@ -35,35 +36,58 @@ pub struct Approver {
     pub described: String,
 }
 
-/// The models that a ticket's record names, if this commit is the squash of that ticket. Only a squash brings the record of
-/// the pull request together with the code.
+/// The models that a ticket's record names, if this commit is the squash of that ticket. Only a
+/// squash adds both code and the record of the pull request in one commit.
 pub fn models_of_squash(tree: &WorkTree, policy: &Policy, commit: &Commit) -> Vec<String> {
-    let models_at = |ticket: &TicketId, revision: &str| {
-        let ticket = store::load_at(tree, policy, ticket, revision).ok()??;
-        ticket
-            .records
-            .iter()
+    let models_at = |id: &TicketId, revision: &str| {
+        let records = store::load_at(tree, policy, id, revision).ok()??.records;
+        records
+            .into_iter()
             .rev()
-            .find_map(|record| match &record.body {
-                RecordBody::PullRequest { models, .. } => Some(models.clone()),
+            .find_map(|record| match record.body {
+                RecordBody::PullRequest { models, .. } => Some(models),
                 _ => None,
             })
     };
-    if !commit
-        .differences
-        .iter()
-        .any(|file| paths::is_code(policy, &file.path))
-    {
+    let mut files = commit.differences.iter();
+    if !files.any(|file| paths::is_code(policy, &file.path)) {
         return Vec::new();
     }
-    let brought = |ticket: &TicketId| match models_at(ticket, &format!("{}^", commit.id)) {
-        None => models_at(ticket, &commit.id),
-        Some(_) => None,
+    for id in attribution::tickets(commit) {
+        if models_at(&id, &format!("{}^", commit.id)).is_none()
+            && let Some(models) = models_at(&id, &commit.id)
+        {
+            return models;
+        }
+    }
+    Vec::new()
+}
+
+/// The merge of the pull request that brought this commit in, with the files that the merge
+/// changed.
+fn merge_of(git: &Git, id: &CommitId) -> Result<Option<Commit>> {
+    let oldest = git
+        .commits(&["--merges", "--ancestry-path", &format!("{id}..HEAD"), "--"])?
+        .into_iter()
+        .rfind(|merge| merge.pull_request_number().is_some());
+    let Some(mut merge) = oldest else {
+        return Ok(None);
     };
-    attribution::tickets(commit)
-        .iter()
-        .find_map(brought)
-        .unwrap_or_default()
+    // That merge brought the commit only if the base did not have it already.
+    let base = format!("{}^", merge.id);
+    if git.newest_shared(id, std::slice::from_ref(&base)).as_ref() == Some(id) {
+        return Ok(None);
+    }
+    merge.differences = git.between(&base, &merge.id)?;
+    Ok(Some(merge))
+}
+
+/// The latest version of a ticket that can be read. Its folder may have been removed since
+/// `commit`.
+fn load(tree: &WorkTree, policy: &Policy, id: &TicketId, commit: &CommitId) -> Option<Ticket> {
+    let at = |revision: &str| store::load_at(tree, policy, id, revision).ok()?;
+    let on_disk = store::load(tree, policy, id).ok().flatten();
+    on_disk.or_else(|| at("HEAD")).or_else(|| at(commit))
 }
 
 pub fn trace(tree: &WorkTree, policy: &Policy, path: &str, line: u32) -> Result<Trace> {
@@ -75,28 +99,9 @@ pub fn trace(tree: &WorkTree, policy: &Policy, path: &str, line: u32) -> Result<
         .commits_with_differences(&["-1", &id, "--"])?
         .pop()
         .ok_or_else(uncommitted)?;
-    let merge = git
-        .commits(&["--merges", "--ancestry-path", &format!("{id}..HEAD"), "--"])?
-        .into_iter()
-        .rfind(|merge| merge.pull_request_number().is_some());
-    // That merge brought the commit only if the base did not have it already.
-    let merge = merge
-        .filter(|merge| git.newest_shared(&id, &[format!("{}^", merge.id)]).as_ref() != Some(&id));
-    let mut ids = attribution::tickets(&commit);
-    if let Some(merge) = &merge {
-        ids.extend(attribution::tickets(&Commit {
-            differences: git.between(&format!("{}^", merge.id), &merge.id)?,
-            ..merge.clone()
-        }));
-    }
-    let load = |ticket: &TicketId| {
-        ["HEAD", &id].iter().find_map(|commit| {
-            store::load(tree, policy, ticket)
-                .ok()
-                .flatten()
-                .or_else(|| store::load_at(tree, policy, ticket, commit).ok()?)
-        })
-    };
+    let merge = merge_of(&git, &id)?;
+    let mut tickets = attribution::tickets(&commit);
+    tickets.extend(merge.iter().flat_map(attribution::tickets));
     let mut trace = Trace {
         subject: commit.subject().into(),
         author: format!("{} <{}>", commit.author, commit.email),
@@ -105,37 +110,39 @@ pub fn trace(tree: &WorkTree, policy: &Policy, path: &str, line: u32) -> Result<
             .pull_request_number()
             .or_else(|| merge.as_ref()?.pull_request_number())
             .map(|number| format!("#{number}")),
-        ticket: ids.first().cloned(),
+        ticket: tickets.first().cloned(),
         commit: id.clone(),
         ..Trace::default()
     };
-    let Some(ticket) = ids.iter().find_map(load) else {
+    let Some(ticket) = tickets
+        .iter()
+        .find_map(|ticket| load(tree, policy, ticket, &id))
+    else {
         return Ok(trace);
     };
     if trace.models.is_empty() {
         trace.models = models_of_squash(tree, policy, &commit);
     }
-    let approver = |gate| {
-        ticket.approval(gate).map(|(record, _)| Approver {
-            gate,
-            by: record.by.clone(),
-            at: record.at.clone(),
-            described: record.described(),
-        })
+    if let Some(url) = ticket.pull_request() {
+        trace.pull_request = Some(url.into());
+    }
+    trace.ticket = Some(ticket.id().clone());
+    trace.ticket_url = ticket.origin.url.clone();
+    let document = if ticket.is_light() {
+        "plan.md"
+    } else {
+        "spec.md"
     };
-    Ok(Trace {
-        pull_request: ticket
-            .pull_request()
-            .map(str::to_owned)
-            .or(trace.pull_request.take()),
-        ticket: Some(ticket.id().clone()),
-        ticket_url: ticket.origin.url.clone(),
-        spec: Some(ticket.path(if ticket.is_light() {
-            "plan.md"
-        } else {
-            "spec.md"
-        })),
-        approvals: Gate::ALL.into_iter().filter_map(approver).collect(),
-        ..trace
-    })
+    trace.spec = Some(ticket.path(document));
+    for gate in Gate::ALL {
+        if let Some((record, _)) = ticket.approval(gate) {
+            trace.approvals.push(Approver {
+                gate,
+                by: record.by.clone(),
+                at: record.at.clone(),
+                described: record.described(),
+            });
+        }
+    }
+    Ok(trace)
 }

@@ -1,9 +1,5 @@
-//! Whom a ticket in flight waits on, and since when.
+//! Works out a row of `checkrein status --all`: whom an unmerged ticket waits on, and since when.
 
-use crate::git::Git;
-use crate::sys::error::Result;
-use crate::ticket::in_flight::Sighting;
-use crate::tracker::github::GitHub;
 use checkrein_core::ids::{RepoPath, TicketId};
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
@@ -12,6 +8,11 @@ use checkrein_core::ticket::reviews::FindingStatus;
 use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{Phase, Ticket, approvers, reviews};
 use serde::Serialize;
+
+use crate::git::Git;
+use crate::sys::error::Result;
+use crate::ticket::in_flight::Sighting;
+use crate::tracker::github::GitHub;
 
 #[derive(Serialize)]
 pub struct Row {
@@ -79,6 +80,7 @@ pub fn row(found: &Sighting, policy: &Policy) -> Result<Row> {
         .commits
         .iter()
         .map(|commit| commit.authored_at.to_string());
+    // These times are all in RFC 3339 and UTC, so they sort as text.
     let since = records
         .iter()
         .map(|record| record.at.clone())

@@ -1,9 +1,7 @@
 //! What a run needs of the ticket, the repository and this machine. Each error is one thing that is
 //! missing.
 
-use checkrein_core::paths;
 use checkrein_core::policy::Policy;
-use checkrein_core::text::some_of;
 use checkrein_core::ticket::status::TicketStatus;
 use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{Phase, Ticket};
@@ -13,6 +11,7 @@ use crate::client::HEADLESS;
 use crate::git::{self, Git};
 use crate::sys::error::{Error, ErrorKind};
 use crate::sys::files;
+use crate::ticket::publish::require_committed;
 use crate::unattended::{agent_command, agent_program, microvm};
 
 /// What srt starts on Linux, and the package that has it.
@@ -45,16 +44,9 @@ pub fn of_ticket(ticket: &Ticket, policy: &Policy, status: &TicketStatus) -> Opt
 pub fn of_repository(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Vec<Error> {
     let mut missing = Vec::new();
     missing.extend(git::require_no_operation(&ticket.tree).err());
-    let loose: Vec<_> = work
-        .uncommitted
-        .iter()
-        .filter(|path| paths::is_code(policy, path))
-        .collect();
-    if !loose.is_empty() {
-        missing.push(
-            Error::new(format!("not committed: {}", some_of(&loose, 5)))
-                .help("each agent starts from the last commit, so commit or stash these"),
-        );
+    if let Err(error) = require_committed(policy, work, None) {
+        missing
+            .push(error.help("each agent starts from the last commit, so commit or stash these"));
     }
     if Git::at(&ticket.tree.root).author().is_none() {
         missing.push(
