@@ -1,4 +1,5 @@
-//! Runs the tests once more on the work alone, where other uncommitted files lie beside it. Those will not be pushed.
+//! Runs the tests again in a clean copy, if the work tree holds uncommitted files that are not the
+//! ticket's. Those will not be pushed, so the tests must pass without them.
 
 use checkrein_core::results::Trial;
 use checkrein_core::text::some_of;
@@ -13,7 +14,8 @@ use crate::ticket::contents::Contents;
 use crate::ticket::verify::Seen;
 use crate::ticket::verify::runs::{Tried, Verifier};
 
-/// `trials` are the runs in the work tree. A failure of the work alone becomes the problem in `seen`.
+/// `trials` are the runs in the work tree. A failure of the work alone becomes the problem in
+/// `seen`.
 pub(super) fn run(
     verifier: &Verifier,
     ticket: &Ticket,
@@ -26,7 +28,8 @@ pub(super) fn run(
     }
     let files = some_of(&Vec::from_iter(&work.beside), 10);
     verifier.runner.say(&format!(
-        "running the tests again in a clean copy, without uncommitted files that are not the ticket's: {}",
+        "running the tests again in a clean copy, without uncommitted files that are not the \
+         ticket's: {}",
         printable(&files)
     ));
     let what = match first_new_failure(verifier, ticket, work, trials) {
@@ -44,7 +47,8 @@ pub(super) fn run(
         }
     };
     seen.problem = Some(format!(
-        "{what} in a clean copy. That copy lacks uncommitted changes to {files}, which will not be pushed unless the user commits them"
+        "{what} in a clean copy. That copy lacks uncommitted changes to {files}, which will not \
+         be pushed unless the user commits them"
     ));
 }
 

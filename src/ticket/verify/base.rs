@@ -1,4 +1,5 @@
-//! The same commands on a clean copy of the base, with the results kept for each commit.
+//! Runs commands on a clean copy of the base, to tell old failures from new ones. Results are kept
+//! for each commit, since making the copy is slow.
 
 use std::cell::{OnceCell, RefCell};
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use checkrein_shell::text::printable;
 use tempfile::TempDir;
 
 use crate::sys::disk::Disk;
+use crate::sys::error::Error;
 use crate::sys::{files, process};
 use crate::ticket::verify::runs::Verifier;
 
@@ -44,7 +46,7 @@ impl<'a> Base<'a> {
         self.problem.into_inner()
     }
 
-    /// `None` if the base cannot run this command.
+    /// The command's result on the base, or `None` if it cannot run there.
     pub fn trial(&self, command: &str) -> Option<Trial> {
         let runner = self.verifier.runner;
         let name = Digest::of(format!("{}\0{command}", runner.identity()));
@@ -58,11 +60,10 @@ impl<'a> Base<'a> {
 
         let copy = self.copy()?;
         runner.say(&format!("on the base: {}", printable(command)));
-        let tried = self
-            .verifier
-            .run(&copy, command)
-            .map_err(|error| self.give_up(&error.message, ""))
-            .ok()?;
+        let tried = match self.verifier.run(&copy, command) {
+            Ok(tried) => tried,
+            Err(error) => return self.give_up(&error.message, ""),
+        };
         let result = CommandRun::of(&tried.trial).result();
         runner.say(&format!("  {result}, in {} s", tried.trial.seconds));
         let output = process::tail(&tried.log, 15);
@@ -70,15 +71,15 @@ impl<'a> Base<'a> {
         if let Some(folder) = runner.lacking_in(&copy)
             && !tried.trial.has_passed()
         {
-            self.give_up(&format!("`{command}` fails in a copy that has no {folder}; `setup` under [commands] can install it"), &output);
-            return None;
+            let problem = format!(
+                "`{command}` fails in a copy that has no {folder}; `setup` under [commands] can \
+                 install it"
+            );
+            return self.give_up(&problem, &output);
         }
         if !tried.trial.is_comparable() {
-            self.give_up(
-                &format!("`{command}` could not run there ({result})"),
-                &output,
-            );
-            return None;
+            let problem = format!("`{command}` could not run there ({result})");
+            return self.give_up(&problem, &output);
         }
         // A result that cannot be kept is only worked out again.
         drop(files::write_json(&file, &tried.trial));
@@ -87,32 +88,31 @@ impl<'a> Base<'a> {
     }
 
     fn copy(&self) -> Option<PathBuf> {
-        let make = || {
-            self.verifier.runner.say("making a clean copy of the base");
-            let made = self.verifier.runner.check_out(self.commit);
-            made.map_err(|error| {
-                let (first, rest) = error
-                    .message
-                    .split_once('\n')
-                    .unwrap_or((&error.message, ""));
-                self.give_up(first, rest);
-            })
-            .ok()
-        };
-        self.copy
-            .get_or_init(make)
-            .as_ref()
-            .map(|scratch| fs::resolve(&Disk, &scratch.path().join("tree")))
+        let scratch = self.copy.get_or_init(|| self.make_copy()).as_ref()?;
+        Some(fs::resolve(&Disk, &scratch.path().join("tree")))
     }
 
-    /// Only `problem` goes on the record.
-    fn give_up(&self, problem: &str, output: &str) {
+    fn make_copy(&self) -> Option<TempDir> {
+        self.verifier.runner.say("making a clean copy of the base");
+        match self.verifier.runner.check_out(self.commit) {
+            Ok(scratch) => Some(scratch),
+            Err(Error { message, .. }) => {
+                let (problem, output) = message.split_once('\n').unwrap_or((&message, ""));
+                self.give_up(problem, output)
+            }
+        }
+    }
+
+    /// Says why the base's result is unknown, and returns `None`. `output` is shown, but only
+    /// `problem` goes on the record.
+    fn give_up<T>(&self, problem: &str, output: &str) -> Option<T> {
         let mut said = format!("{output}  The base is unknown: {}", printable(problem));
         self.verifier.runner.mask(&mut said);
         self.verifier.runner.say(&said);
         self.problem
             .borrow_mut()
             .get_or_insert_with(|| text::clipped(problem, 300));
+        None
     }
 
     fn forget_old(&self) {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use checkrein_core::paths;
 use checkrein_core::results::comparison::{OnBase, lost_tests, on_base};
 use checkrein_core::results::{TestResult, TestStatus, Trial};
 use checkrein_core::ticket::acceptance::BASE_FAILURES;
@@ -12,13 +13,14 @@ use checkrein_core::ticket::{Subject, Ticket};
 use crate::sys::error::Result;
 use crate::ticket::verify::base::Base;
 use crate::ticket::verify::runs::{Tried, Verifier};
-use crate::ticket::verify::{BranchTests, OwnTests, Seen, alone};
+use crate::ticket::verify::{BranchTests, Seen, TestFile, alone};
 
 struct Green<'a> {
     verifier: &'a Verifier<'a>,
     work: &'a WorkFacts,
     tests: &'a BranchTests,
     base: &'a Base<'a>,
+    /// The failures that a person has accepted.
     accepted: BTreeSet<&'a String>,
     /// The files that failed before the code was written, and have not changed since.
     red: Vec<&'a RedFile>,
@@ -35,41 +37,43 @@ pub(super) fn run(
     base: &Base,
     seen: &mut Seen,
 ) -> Result<Outcome> {
-    let mut red = Vec::new();
-    if let Some(run) = ticket
-        .verifications(Subject::Tests)
-        .rfind(|run| !run.red.is_empty())
-    {
-        red.extend(run.red.iter().filter(|file| {
-            work.differs_from(&run.content, |part| {
-                checkrein_core::paths::is_test(verifier.policy, part)
-                    && file.path == checkrein_core::paths::file_of(part)
-            })
-            .is_empty()
-        }));
-    }
     let mut green = Green {
         verifier,
         work,
         tests,
         base,
         accepted: ticket.accepted_failures(),
-        red,
+        red: unchanged_red_files(verifier, ticket, work),
         trials: Vec::new(),
         seen,
     };
     if !green.run_all()? {
         return Ok(Outcome::Failed);
     }
-    green.count_missing();
+    green.note_tests_not_run();
     if green.seen.problem.is_none() && !work.beside.is_empty() {
         alone::run(verifier, ticket, work, &green.trials, green.seen);
     }
-    Ok(green.outcome(ticket.dismissal(BASE_FAILURES).is_some()))
+    Ok(green.outcome(ticket))
+}
+
+fn unchanged_red_files<'a>(
+    verifier: &Verifier,
+    ticket: &'a Ticket,
+    work: &WorkFacts,
+) -> Vec<&'a RedFile> {
+    let mut runs = ticket.verifications(Subject::Tests);
+    let Some(run) = runs.rfind(|run| !run.red.is_empty()) else {
+        return Vec::new();
+    };
+    let changed = work.differs_from(&run.content, |part| paths::is_test(verifier.policy, part));
+    let is_changed = |file: &RedFile| changed.iter().any(|part| file.path == paths::file_of(part));
+    run.red.iter().filter(|file| !is_changed(file)).collect()
 }
 
 impl Green<'_> {
-    /// Stops at the first failure that is the change's own, and then gives false.
+    /// Runs the lint, the suites and the branch's test files. It stops and returns false at the
+    /// first failure that the change caused.
     fn run_all(&mut self) -> Result<bool> {
         let checks = self.work.checks(self.verifier.policy);
         for command in &checks.lint {
@@ -82,23 +86,7 @@ impl Green<'_> {
             if !self.record_run(&tried, None) {
                 return Ok(false);
             }
-            if let Some(base) = tried
-                .trial
-                .tests
-                .as_ref()
-                .and_then(|_| self.base.trial(command))
-            {
-                let changed = self.work.change.paths();
-                // Where a runner names no file, any changed test file may be the place.
-                let is_changed = |place: &str| {
-                    changed.contains(&place)
-                        || (!self.verifier.root.join(place).is_file()
-                            && !self.tests.earlier_texts.is_empty())
-                };
-                self.seen
-                    .lost
-                    .extend(lost_tests(&tried.trial, &base, &is_changed));
-            }
+            self.note_lost_tests(&tried.trial, command);
             self.trials.push(tried.trial);
         }
         // The suite may have been told to pass over the ticket's tests, or have stopped before them.
@@ -122,8 +110,26 @@ impl Green<'_> {
         Ok(self.seen.problem.is_none())
     }
 
-    /// Adds a run to what was seen. False if it failed by the change's own fault.
-    fn record_run(&mut self, tried: &Tried, file: Option<&OwnTests>) -> bool {
+    /// Notes the tests that this command runs on the base, and no longer runs here.
+    fn note_lost_tests(&mut self, trial: &Trial, command: &str) {
+        if trial.tests.is_none() {
+            return;
+        }
+        let Some(base) = self.base.trial(command) else {
+            return;
+        };
+        let changed = self.work.change.paths();
+        // If a runner names no file for a test, it may be in any test file that changed.
+        let is_changed = |place: &str| {
+            changed.contains(&place)
+                || (!self.verifier.root.join(place).is_file()
+                    && !self.tests.earlier_texts.is_empty())
+        };
+        self.seen.lost.extend(lost_tests(trial, &base, &is_changed));
+    }
+
+    /// Adds a run to what was seen. Returns false if the change made it fail.
+    fn record_run(&mut self, tried: &Tried, file: Option<&TestFile>) -> bool {
         let trial = &tried.trial;
         // A helper of the tests may hold none itself, which some runners call a failure.
         let holds_no_test = file.is_some_and(|file| !self.was_red(file))
@@ -155,13 +161,13 @@ impl Green<'_> {
         matches!(there, OnBase::FailsAlike | OnBase::Unknown)
     }
 
-    fn was_red(&self, file: &OwnTests) -> bool {
+    fn was_red(&self, file: &TestFile) -> bool {
         self.red.iter().any(|red| red.path == file.path)
     }
 
-    /// Whether the branch brought this test, so that the base has nothing to say of it.
+    /// Whether the branch added this test. The base cannot excuse its failure then.
     fn is_own(&self, test: &TestResult) -> bool {
-        let is_in = |file: &OwnTests| {
+        let is_in = |file: &TestFile| {
             if test.name.is_empty() {
                 file.path == test.place
             } else {
@@ -173,7 +179,8 @@ impl Green<'_> {
             || self.tests.files.iter().any(is_in)
     }
 
-    /// A test that failed before the code, and was not seen to pass with it.
+    /// Describes a test that failed before the code was written, and has not been seen to pass
+    /// since.
     fn unproven(&self) -> Option<String> {
         let passed: BTreeSet<_> = self
             .trials
@@ -200,7 +207,8 @@ impl Green<'_> {
         None
     }
 
-    fn count_missing(&mut self) {
+    /// Counts a skipped test of the branch's own as lost, and notes if no test ran at all.
+    fn note_tests_not_run(&mut self) {
         let results = || self.trials.iter().flat_map(Trial::results);
         let ran: BTreeSet<_> = results()
             .filter(|test| test.has_run())
@@ -222,7 +230,7 @@ impl Green<'_> {
         }
     }
 
-    fn outcome(&self, accepts_base: bool) -> Outcome {
+    fn outcome(&self, ticket: &Ticket) -> Outcome {
         let Seen {
             commands,
             lost,
@@ -235,7 +243,7 @@ impl Green<'_> {
             Outcome::Unknown
         } else if lost.iter().any(is_open) {
             Outcome::LostTests
-        } else if any(OnBase::FailsAlike) && !accepts_base {
+        } else if any(OnBase::FailsAlike) && ticket.dismissal(BASE_FAILURES).is_none() {
             Outcome::FailsOnBase
         } else if commands.iter().all(CommandRun::has_passed)
             && lost.is_empty()

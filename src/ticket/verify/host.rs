@@ -1,5 +1,6 @@
 //! Runs commands on this machine, with progress on standard error.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
@@ -22,6 +23,8 @@ use crate::sys::{files, process};
 use crate::ticket::verify::runs::CommandRunner;
 
 const HEARTBEAT_SECONDS: u64 = 30;
+const CLIENT_TIME_OUT_HINT: &str = "  Clients stop a command after 120 s by default. If yours does, \
+                                    run this again with a time-out of 600 s, or in the background.";
 /// These would lead a tool back to the checkout's own environment or build.
 const ENVIRONMENT_VARIABLES: [&str; 6] = [
     "VIRTUAL_ENV",
@@ -54,9 +57,11 @@ impl<'a> Host<'a> {
     /// Keeps a command in a copy from reading or changing the checkout's environment.
     fn isolate(&self, command: &mut Command, copy: &Path) {
         let root = self.tree.root.to_string_lossy();
-        for (name, value) in
-            std::env::vars_os().filter(|(name, _)| name != "PATH" && name != "HOME")
-        {
+        // A variable that leads into the checkout is made to lead into the copy.
+        for (name, value) in std::env::vars_os() {
+            if name == "PATH" || name == "HOME" {
+                continue;
+            }
             let Some(value) = value.to_str().filter(|value| value.contains(&*root)) else {
                 continue;
             };
@@ -69,7 +74,7 @@ impl<'a> Host<'a> {
         for name in ENVIRONMENT_VARIABLES {
             command.env_remove(name);
         }
-        let is_checkouts = |folder: &PathBuf| {
+        let holds_dependencies = |folder: &PathBuf| {
             self.tree.relative(folder).is_some_and(|inside| {
                 fs::is_in_dependency_folder(&Disk, &self.tree.root, &format!("{inside}/file"))
             })
@@ -78,7 +83,7 @@ impl<'a> Host<'a> {
         let own = [".venv/bin", "venv/bin", "node_modules/.bin"].map(|folder| copy.join(folder));
         let folders = own
             .into_iter()
-            .chain(std::env::split_paths(&path).filter(|folder| !is_checkouts(folder)));
+            .chain(std::env::split_paths(&path).filter(|folder| !holds_dependencies(folder)));
         command.envs(std::env::join_paths(folders).map(|path| ("PATH", path)));
         command
             .env("CARGO_TARGET_DIR", copy.join("target"))
@@ -88,15 +93,10 @@ impl<'a> Host<'a> {
         command.env("HUSKY", "0").env("LEFTHOOK", "0");
     }
 
+    /// The commands that install the dependencies in a copy.
     fn setup(&self, copy: &Path) -> Vec<String> {
-        let mut steps: Vec<_> = self
-            .policy
-            .commands
-            .setup
-            .texts()
-            .into_iter()
-            .map(str::to_owned)
-            .collect();
+        let named = self.policy.commands.setup.texts();
+        let mut steps: Vec<_> = named.into_iter().map(str::to_owned).collect();
         if steps.is_empty() {
             return setup::detect(&Disk, copy);
         }
@@ -137,9 +137,10 @@ impl CommandRunner for Host<'_> {
         let beats_so_far = || self.began.elapsed().as_secs() / HEARTBEAT_SECONDS;
         let mut beats = beats_so_far();
         process::supervise(shell, log, limit, |taken| {
-            if std::mem::replace(&mut beats, beats_so_far()) == beats {
+            if beats_so_far() == beats {
                 return;
             }
+            beats = beats_so_far();
             let mut latest = process::tail(log, 1);
             self.mask(&mut latest);
             self.say(&format!(
@@ -149,7 +150,7 @@ impl CommandRunner for Host<'_> {
                 clipped(&latest, 120)
             ));
             if self.is_for_agent && beats == 3 {
-                self.say("  Clients stop a command after 120 s by default. If yours does, run this again with a time-out of 600 s, or in the background.");
+                self.say(CLIENT_TIME_OUT_HINT);
             }
         })
     }
@@ -179,9 +180,6 @@ impl CommandRunner for Host<'_> {
     }
 
     fn say(&self, line: &str) {
-        drop(std::io::Write::write_all(
-            &mut std::io::stderr(),
-            format!("{line}\n").as_bytes(),
-        ));
+        drop(std::io::stderr().write_all(format!("{line}\n").as_bytes()));
     }
 }

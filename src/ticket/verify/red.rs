@@ -14,7 +14,7 @@ use checkrein_core::ticket::{Ticket, stages};
 use crate::sys::error::Result;
 use crate::ticket::verify::base::Base;
 use crate::ticket::verify::runs::{Tried, Verifier};
-use crate::ticket::verify::{BranchTests, OwnTests, Seen};
+use crate::ticket::verify::{BranchTests, Seen, TestFile};
 
 pub(super) fn run(
     verifier: &Verifier,
@@ -37,11 +37,13 @@ pub(super) fn run(
             base.trial(&file.command)
         });
         seen.add(&tried, None);
-        seen.ran
-            .extend(tried.trial.has_started().then(|| file.path.clone()));
+        if tried.trial.has_started() {
+            seen.ran.push(file.path.clone());
+        }
+        let TestFile { path, command, .. } = file;
         let found = RedFile {
-            path: file.path.clone(),
-            command: file.command.clone(),
+            path: path.clone(),
+            command: command.clone(),
             ..RedFile::default()
         };
         match red {
@@ -51,49 +53,31 @@ pub(super) fn run(
             Red::NothingNew => {}
             Red::Broken => {
                 seen.problem = Some(format!(
-                    "{} does not load, and missing planned code does not explain that",
-                    file.path
+                    "{path} does not load, and missing planned code does not explain that"
                 ));
                 seen.red.clear();
                 return Ok(Outcome::Failed);
             }
             Red::NotStarted => {
-                doubt = Some(format!(
-                    "`{}` did not get as far as running a test",
-                    file.command
-                ))
+                doubt = Some(format!("`{command}` did not get as far as running a test"));
             }
             Red::BaseUnknown => {
                 doubt = Some(format!(
-                    "`{}` fails, and it is not known whether it did before",
-                    file.command
-                ))
+                    "`{command}` fails, and it is not known whether it did before"
+                ));
             }
         }
     }
     let was_ever = ticket.freeze(policy).was_ever;
-    // A test may fail only where another file inherits it. A person's edit could fail any test, and prove nothing.
+    // The whole suite is no evidence while other uncommitted files lie beside the work, since one
+    // of those could make any test fail.
     if seen.red.is_empty()
         && doubt.is_none()
         && !was_ever
         && suite.is_empty()
         && work.beside.is_empty()
     {
-        for whole in whole_suite(verifier, work) {
-            let tried = verifier.run_aloud(&whole.command)?;
-            let red = judge(verifier, ticket, &tests.changed(&whole), &tried, || {
-                base.trial(&whole.command)
-            });
-            if let Red::Failing(tests) = red {
-                seen.add(&tried, None);
-                seen.red.push(RedFile {
-                    path: whole.path,
-                    command: whole.command,
-                    tests,
-                    missing: Vec::new(),
-                });
-            }
-        }
+        find_failures_in_suite(verifier, ticket, work, tests, base, seen)?;
     }
     // Once code may exist, a changed test need not fail, and its failure is no evidence.
     if was_ever {
@@ -109,8 +93,36 @@ pub(super) fn run(
     lint(verifier, ticket, work, base, seen)
 }
 
-/// Runs the lint while the tests can still be mended. It may rightly fail for want of the code, and not every linter says
-/// so in words that we know. So any other failure holds the freeze back once, and the same tests pass the second time.
+/// A new test may pass in its own file, and fail only where another file inherits it. The whole
+/// suite shows that.
+fn find_failures_in_suite(
+    verifier: &Verifier,
+    ticket: &Ticket,
+    work: &WorkFacts,
+    tests: &BranchTests,
+    base: &Base,
+    seen: &mut Seen,
+) -> Result<()> {
+    for suite in whole_suite(verifier, work) {
+        let tried = verifier.run_aloud(&suite.command)?;
+        let on_base = || base.trial(&suite.command);
+        let red = judge(verifier, ticket, &tests.changed(&suite), &tried, on_base);
+        if let Red::Failing(tests) = red {
+            seen.add(&tried, None);
+            seen.red.push(RedFile {
+                path: suite.path,
+                command: suite.command,
+                tests,
+                missing: Vec::new(),
+            });
+        }
+    }
+    Ok(())
+}
+
+/// Runs the lint while the tests can still be edited. It may rightly fail because the code is
+/// missing, but not every linter says so in words that we know. So a failure that we cannot explain
+/// delays the freeze once, and the same tests are let through the second time.
 fn lint(
     verifier: &Verifier,
     ticket: &Ticket,
@@ -119,7 +131,10 @@ fn lint(
     seen: &mut Seen,
 ) -> Result<Outcome> {
     if stages::lint_that_failed(ticket, verifier.policy, work).is_some() {
-        verifier.runner.say("The lint failed on these tests. They freeze all the same, and it must pass once the code is written.");
+        verifier.runner.say(
+            "The lint failed on these tests. They freeze all the same, and it must pass once the \
+             code is written.",
+        );
         return Ok(Outcome::Passed);
     }
     for command in &work.checks(verifier.policy).lint {
@@ -145,8 +160,9 @@ fn lint(
     Ok(Outcome::Passed)
 }
 
-/// Where no changed file has a command of its own, the suite stands for them all.
-fn whole_suite(verifier: &Verifier, work: &WorkFacts) -> Vec<OwnTests> {
+/// The commands for the whole suite, each in the form of a test file. They are filed under the
+/// first changed test.
+fn whole_suite(verifier: &Verifier, work: &WorkFacts) -> Vec<TestFile> {
     let path = work
         .content
         .files
@@ -154,7 +170,7 @@ fn whole_suite(verifier: &Verifier, work: &WorkFacts) -> Vec<OwnTests> {
         .find(|part| paths::is_test(verifier.policy, part))
         .cloned()
         .unwrap_or_default();
-    let own = |command| OwnTests {
+    let own = |command| TestFile {
         path: RepoPath::new(&path),
         command,
         text: String::new(),
@@ -167,6 +183,7 @@ fn whole_suite(verifier: &Verifier, work: &WorkFacts) -> Vec<OwnTests> {
         .collect()
 }
 
+/// Whether a run of one test file failed for the right reason.
 pub fn judge(
     verifier: &Verifier,
     ticket: &Ticket,

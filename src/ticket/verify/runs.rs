@@ -1,4 +1,4 @@
-//! One run of one command, with its runner's report read.
+//! Runs one command, and reads its test runner's report into a result for each test.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -20,9 +20,10 @@ use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::{files, process};
 
-/// Where commands run, and who hears of it.
+/// Where commands run: on this machine for `checkrein verify`, and in the sandbox for `checkrein
+/// run`.
 pub trait CommandRunner {
-    /// The exit code, or `None` if it ran out of time. Output goes to `log`.
+    /// Returns the exit code, or `None` if the command ran out of time. Its output goes to `log`.
     fn run(&self, folder: &Path, line: &str, log: &Path) -> Result<Option<i32>>;
     /// A copy of a commit that is set up to run commands. It is the folder `tree` in the result.
     fn check_out(&self, commit: &CommitId) -> Result<TempDir>;
@@ -36,6 +37,7 @@ pub trait CommandRunner {
     }
     /// Takes the project's secrets out of text that goes on the record.
     fn mask(&self, _text: &mut String) {}
+    /// Reports progress to whoever is waiting.
     fn say(&self, _line: &str) {}
 }
 
@@ -46,6 +48,7 @@ pub struct Verifier<'a> {
     pub logs: PathBuf,
 }
 
+/// A command that has run.
 #[derive(Clone)]
 pub struct Tried {
     pub trial: Trial,
@@ -53,15 +56,18 @@ pub struct Tried {
 }
 
 impl Tried {
-    /// With no colours, and with paths from the project's root.
+    /// The end of its output, with no colours, and with paths from the project's root.
     pub fn output(&self, root: &Path) -> String {
-        process::without_colours(&process::end_of(&self.log))
-            .replace(&format!("{}/", root.display()), "")
+        plain_output(&process::end_of(&self.log), root)
     }
 }
 
-/// A script may start pytest several times, so each report is moved aside as it appears. pytest takes far longer to start
-/// than this waits.
+fn plain_output(output: &str, root: &Path) -> String {
+    process::without_colours(output).replace(&format!("{}/", root.display()), "")
+}
+
+/// Calls `run`, and moves each report aside as it appears. A script may start pytest several times,
+/// and each would overwrite the last report. pytest takes far longer to start than this waits.
 fn keeping_each_report<T>(reports: &Path, run: impl FnOnce() -> T) -> T {
     const WAIT: Duration = Duration::from_millis(10);
     let (running, ended) = mpsc::channel::<()>();
@@ -112,8 +118,7 @@ impl Verifier<'_> {
         for test in tests.iter_mut().flatten() {
             self.runner.mask(&mut test.name);
             if let TestStatus::NotLoaded { message } = &mut test.status {
-                *message = process::without_colours(message)
-                    .replace(&format!("{}/", folder.display()), "");
+                *message = plain_output(message, folder);
                 self.runner.mask(message);
             }
         }
@@ -149,7 +154,8 @@ impl Verifier<'_> {
     }
 }
 
-/// A runner may write one report, or a folder of them. A link is not followed, since the tests could point it anywhere.
+/// The texts of the reports in `folder`. A runner may write one report, or a folder of them. A link
+/// is not followed, since the tests could point it anywhere.
 fn reports_in(folder: &Path) -> Vec<String> {
     let mut found = Vec::new();
     for name in files::names_in(folder).unwrap_or_default() {

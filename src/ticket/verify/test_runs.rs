@@ -1,4 +1,5 @@
-//! A verification counts as a run of the tests, so the agent is not asked to run them again as its turn ends.
+//! A verification counts as a run of the tests, so the agent is not asked to run them again as its
+//! turn ends.
 
 use checkrein_core::testing::run::TestRun;
 use checkrein_core::testing::scope::Scope;
@@ -12,7 +13,8 @@ use crate::snapshot::clock;
 use crate::sys::error::Result;
 use crate::ticket::verify::Verified;
 
-/// Tells `tests-run` what was run. Before the code exists, new tests fail as they must.
+/// Tells the rule `tests-run` what was run. New tests that fail before the code exists pass the
+/// verification, but count here as a failed run.
 pub fn note(tree: &WorkTree, conversation: &str, verified: &Verified) -> Result<()> {
     let run = &verified.verification;
     let outcome = match (run.subject, run.outcome) {
