@@ -1,4 +1,4 @@
-//! What a person should do about a run that stopped short, by the cause.
+//! Tells a person what to do about a run that stopped short.
 
 use checkrein_core::policy::Policy;
 
@@ -12,7 +12,8 @@ fn for_cause(cause: Cause, document: &str) -> Option<String> {
         // The ticket's own next step says more.
         Cause::Verification => return None,
         Cause::AttemptsSpent => format!(
-            "Read the logs. Then change {document} and approve it, or run `checkrein decide retry --reason \"…\"`"
+            "Read the logs. Then change {document} and approve it, or run `checkrein decide retry \
+             --reason \"…\"`"
         ),
         Cause::Model(ModelTrouble::KeyRefused) => format!(
             "The model refused its key. Set a valid one in {}",
@@ -26,9 +27,9 @@ fn for_cause(cause: Cause, document: &str) -> Option<String> {
             "The model is overloaded, or your rate limit is reached. Wait a while".into()
         }
         Cause::Setup => "`setup` under [run] failed. Read setup.log and mend that".into(),
-        Cause::Fault => {
-            "The agent's program or the sandbox failed, which spent no attempt. Read the logs and mend that".into()
-        }
+        Cause::Fault => "The agent's program or the sandbox failed, which spent no attempt. Read \
+                         the logs and mend that"
+            .into(),
     };
     Some(format!("{what}, and run it again."))
 }
@@ -54,7 +55,7 @@ pub fn for_jobs(rows: &[(String, JobState)], document: &str) -> Vec<String> {
     all
 }
 
-/// For a sandbox that is installed and did not start, by what it printed.
+/// Advice for a sandbox that is installed but did not start, going by what it printed.
 pub fn for_sandbox(policy: &Policy, output: &str) -> &'static str {
     let says = |signs: &[&str]| signs.iter().any(|sign| output.contains(sign));
     if says(&["namespace", "uid map", "RTM_NEWADDR"]) {

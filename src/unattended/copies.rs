@@ -1,7 +1,8 @@
-//! The copies of the project that commands get inside the sandbox.
+//! Makes the copy of the project that each sandboxed command gets. A copy has no secrets and no
+//! records, and has a repository of its own.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use checkrein_core::ids::{CommitId, RepoPath};
 use checkrein_core::paths::is_record;
@@ -19,8 +20,8 @@ use crate::sys::error::{Error, ErrorKind, Result};
 use crate::sys::{files, process};
 use crate::ticket::verify::runs::CommandRunner;
 use crate::unattended::sandbox::Sandbox;
-use crate::unattended::setup;
 use crate::unattended::setup::FinishedSetup;
+use crate::unattended::{locked, setup};
 
 /// The names at which the sandbox program, srt, may leave an empty file after it mounted over them.
 const MOUNT_POINTS: &str = ".bashrc .bash_profile .zshrc .zprofile .profile .gitconfig \
@@ -30,7 +31,7 @@ const KEPT_SETUPS: usize = 3;
 
 /// What is made once, for all the copies of a run.
 pub struct Copies {
-    /// A cell with the history, and the commit up to which it goes.
+    /// A work area that holds the history, and the commit up to which that goes.
     history: Mutex<Option<(TempDir, CommitId)>>,
     /// The finished set-ups: the first of the run, and then the latest ones.
     setups: Mutex<Vec<Arc<FinishedSetup>>>,
@@ -48,10 +49,6 @@ impl Copies {
     }
 }
 
-fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Sandbox<'_> {
     pub(super) fn is_withheld(&self, path: &str) -> bool {
         is_record(path) || self.policy.never.read.find(path, Case::Ignored).is_some()
@@ -62,19 +59,19 @@ impl Sandbox<'_> {
     pub fn is_noise(&self, folder: &Path, path: &str, is_tracked: bool) -> bool {
         let file = folder.join(path).symlink_metadata();
         if is_tracked {
-            self.is_withheld(path) && file.is_err()
-        } else {
-            is_in_dependency_folder(&Disk, folder, path)
-                || ((listed(MOUNT_POINTS, base_name(path))
-                    || DEFAULT.facts().folders.contains(&base_name(path)))
-                    && file.is_ok_and(|file| file.len() == 0))
+            return self.is_withheld(path) && file.is_err();
         }
+        let name = base_name(path);
+        let is_mount_point = listed(MOUNT_POINTS, name) || DEFAULT.facts().folders.contains(&name);
+        is_in_dependency_folder(&Disk, folder, path)
+            || (is_mount_point && file.is_ok_and(|file| file.len() == 0))
     }
 
-    /// A cell that is ready for a command. `scope` is for an agent.
+    /// Makes a work area with a copy of `commit` and its dependencies. `scope` tells an agent's
+    /// hooks which files it may write.
     pub fn work_tree(&self, commit: &CommitId, scope: Option<&TaskScope>) -> Result<TempDir> {
-        let cell = self.plain_copy(commit)?;
-        let folder = cell.path().join("tree");
+        let area = self.plain_copy(commit)?;
+        let folder = area.path().join("tree");
         if let Some(scope) = scope {
             files::write_json(
                 &WorkTree::plain(&folder).state_dir().join("task.json"),
@@ -83,37 +80,31 @@ impl Sandbox<'_> {
         }
         self.mounts.linked.lend(&folder);
         if let Some(command) = &self.policy.run.setup {
-            self.setup_for(commit, command)?.copy_all(cell.path())?;
+            self.setup_for(commit, command)?.copy_all(area.path())?;
         }
-        Ok(cell)
+        Ok(area)
     }
 
     /// A commit's files, less the secrets and the records, with a repository of their own.
     fn plain_copy(&self, commit: &CommitId) -> Result<TempDir> {
-        let cell = self.cell()?;
+        let area = self.new_area()?;
         let git = Git::at(&self.tree.root);
-        let folder = cell.path().join("tree");
-        git.export(commit, &folder, &cell.path().join("exported"))?;
+        let folder = area.path().join("tree");
+        let index = area.path().join("exported");
+        git.export(commit, &folder, &index)?;
         let mut paths = git.files_at(commit, &[])?;
-        let submodules: Vec<_> = paths
-            .iter()
-            .filter(|path| {
-                folder
-                    .join(path)
-                    .symlink_metadata()
-                    .is_ok_and(|entry| entry.is_dir())
-                    && self.tree.root.join(path).join(".git").exists()
-            })
-            .cloned()
-            .collect();
-        for path in submodules {
-            let own = Git::at(&self.tree.root.join(&path));
-            own.export("HEAD", &folder.join(&path), &cell.path().join("exported"))?;
-            paths.extend(
-                own.files_at("HEAD", &[])?
-                    .iter()
-                    .map(|name| RepoPath::new(format!("{path}/{name}"))),
-            );
+        // git writes an empty folder for each submodule. Those that are checked out here are filled.
+        for path in paths.clone() {
+            let (source, target) = (self.tree.root.join(&path), folder.join(&path));
+            if target.symlink_metadata().is_ok_and(|entry| entry.is_dir())
+                && source.join(".git").exists()
+            {
+                let submodule = Git::at(&source);
+                submodule.export("HEAD", &target, &index)?;
+                for name in submodule.files_at("HEAD", &[])? {
+                    paths.push(RepoPath::new(format!("{path}/{name}")));
+                }
+            }
         }
         for path in paths.iter().filter(|path| self.is_withheld(path)) {
             files::remove(&folder.join(path))?;
@@ -127,24 +118,25 @@ impl Sandbox<'_> {
             &folder.join(".git/info/exclude"),
             mount_points.collect::<String>().as_bytes(),
         )?;
-        Ok(cell)
+        Ok(area)
     }
 
-    /// Gives the commit up to which the copied history goes.
+    /// Copies the run's history into `folder`, and returns the commit up to which it goes.
     fn copy_history(&self, commit: &CommitId, folder: &Path) -> Result<CommitId> {
         let mut history = locked(&self.copies.history);
-        let (cell, known) = match &mut *history {
+        let (area, known) = match &mut *history {
             Some(history) => history,
             none => {
-                let cell = self.cell()?;
-                bare_history::start(&self.tree, commit, &cell.path().join("tree"))?;
-                none.insert((cell, commit.to_owned()))
+                let area = self.new_area()?;
+                bare_history::start(&self.tree, commit, &area.path().join("tree"))?;
+                none.insert((area, commit.to_owned()))
             }
         };
-        setup::copy(&cell.path().join("tree/.git"), &folder.join(".git"))?;
+        setup::copy(&area.path().join("tree/.git"), &folder.join(".git"))?;
         Ok(known.clone())
     }
 
+    /// A finished set-up that fits this commit. A new one is run only if no earlier one fits.
     fn setup_for(&self, commit: &CommitId, command: &str) -> Result<Arc<FinishedSetup>> {
         let earlier = {
             // Jobs that start together wait here for the first set-up.
@@ -178,13 +170,13 @@ impl Sandbox<'_> {
         command: &str,
         first: Option<&FinishedSetup>,
     ) -> Result<Arc<FinishedSetup>> {
-        let cell = self.plain_copy(commit)?;
+        let area = self.plain_copy(commit)?;
         if let Some(first) = first {
-            first.copy_home(cell.path())?;
+            first.copy_home(area.path())?;
         }
-        let run = |cell: &Path| {
-            let log = cell.join("setup.log");
-            if self.run(&cell.join("tree"), command, &log)? == Some(0) {
+        let run = |area: &Path| {
+            let log = area.join("setup.log");
+            if self.run(&area.join("tree"), command, &log)? == Some(0) {
                 return files::remove(&self.copies.setup_log);
             }
             let kept = &self.copies.setup_log;
@@ -196,6 +188,6 @@ impl Sandbox<'_> {
             );
             Err(Error::new(message).of_kind(ErrorKind::SetupFailed))
         };
-        FinishedSetup::observe(cell, commit, run).map(Arc::new)
+        FinishedSetup::observe(area, commit, run).map(Arc::new)
     }
 }

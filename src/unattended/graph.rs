@@ -1,6 +1,9 @@
-//! The tasks as a graph, and which of them the branch has done.
+//! Orders the plan's tasks by what they need, and works out which of them the branch has done.
+//!
+//! Each task that lands leaves a trailer in its commit. So the history says what is done, and a run
+//! can be killed and resumed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use checkrein_core::fingerprint::document::meaning;
 use checkrein_core::ids::{Digest, RepoPath};
@@ -25,7 +28,7 @@ pub enum Source {
 }
 
 impl Source {
-    /// The trailer of a job's commit: its id, then its identity. The history is the record of what is done.
+    /// The key of the trailer in a job's commit. Its value is the job's id and its identity.
     pub fn trailer(self) -> &'static str {
         match self {
             Self::TaskList => "Task",
@@ -41,7 +44,7 @@ pub struct Node {
     /// A digest of the task's text, its files and the identities of the tasks that it depends on.
     pub identity: Digest,
     pub is_test: bool,
-    /// Positions of what must pass first.
+    /// The positions in the graph of the tasks that must pass first.
     pub needs: Vec<usize>,
     pub is_done: bool,
     /// The task was done in an earlier form, or a conversation began it.
@@ -60,20 +63,19 @@ pub struct Graph {
 
 impl Node {
     pub fn shares_files_with(&self, other: &Self) -> bool {
-        let fixed = |path: &String| {
-            path.split(['*', '?', '{'])
-                .next()
-                .unwrap_or_default()
-                .to_owned()
-        };
-        let overlap = |a: &String, b: &String| {
-            is_named(std::slice::from_ref(a), b)
-                || (fixed(a) != *a && fixed(b) != *b && fixed(b).starts_with(&fixed(a)))
+        let overlap = |a: &String, b: &String| match (before_wildcard(a), before_wildcard(b)) {
+            (Some(outer), Some(inner)) if inner.starts_with(outer) => true,
+            _ => is_named(std::slice::from_ref(a), b),
         };
         self.task
             .writes()
             .any(|a| other.task.writes().any(|b| overlap(a, b) || overlap(b, a)))
     }
+}
+
+/// The fixed start of a pattern, or `None` for a path with no wildcard.
+pub(super) fn before_wildcard(path: &str) -> Option<&str> {
+    Some(path.split_once(['*', '?', '{'])?.0)
 }
 
 /// Whether only a person may change this file. A run has nobody to ask, so that includes the files
@@ -82,12 +84,14 @@ pub(super) fn needs_person(policy: &Policy, path: &str) -> bool {
     paths::is_protected(policy, path) || policy.ask.write.find(path, Case::Ignored).is_some()
 }
 
+fn first_test_file<'a>(policy: &Policy, task: &'a Task) -> Option<&'a String> {
+    task.files
+        .iter()
+        .find(|path| paths::is_test(policy, path) && !paths::is_snapshot(path))
+}
+
 fn writes_tests(policy: &Policy, task: &Task) -> bool {
-    task.is_test(policy)
-        || task
-            .files
-            .iter()
-            .any(|path| paths::is_test(policy, path) && !paths::is_snapshot(path))
+    task.is_test(policy) || first_test_file(policy, task).is_some()
 }
 
 fn plan_problems(ticket: &Ticket, policy: &Policy) -> Vec<String> {
@@ -108,24 +112,18 @@ fn task_problems(ticket: &Ticket, policy: &Policy, all: &[Task]) -> Vec<String> 
     for task in all {
         let is_code =
             |path: &&String| permissions.is_production(policy, path) && !task.stubs.contains(path);
-        if let Some((test, code)) = task
-            .files
-            .iter()
-            .find(|path| paths::is_test(policy, path) && !paths::is_snapshot(path))
-            .zip(task.files.iter().find(is_code))
+        let id = &task.id;
+        if let Some(test) = first_test_file(policy, task)
+            && let Some(code) = task.files.iter().find(is_code)
             && !task.is_test(policy)
         {
             problems.push(format!(
-                "{} mixes tests with production code: {test} and {code}",
-                task.id
+                "{id} mixes tests with production code: {test} and {code}"
             ));
         }
-
-        problems.extend(
-            task.writes()
-                .find(|path| needs_person(policy, path))
-                .map(|path| format!("{} writes {path}, which needs a person", task.id)),
-        );
+        if let Some(path) = task.writes().find(|path| needs_person(policy, path)) {
+            problems.push(format!("{id} writes {path}, which needs a person"));
+        }
     }
     if problems.is_empty()
         && ticket.needs_tests()
@@ -140,7 +138,7 @@ fn task_problems(ticket: &Ticket, policy: &Policy, all: &[Task]) -> Vec<String> 
     problems
 }
 
-/// What is to be carried out, if it can be.
+/// The jobs to carry out, or an error that lists what is wrong with them.
 fn checked_jobs(ticket: &Ticket, policy: &Policy) -> Result<(Source, Vec<Task>)> {
     let (source, mut all) = if whole_plan::applies_to(ticket) {
         (Source::WholePlan, whole_plan::jobs(ticket, policy))
@@ -162,9 +160,89 @@ fn checked_jobs(ticket: &Ticket, policy: &Policy) -> Result<(Source, Vec<Task>)>
     .help(format!("correct {}", ticket.path(ticket.task_file()))))
 }
 
+/// What the branch's commits say of a job that has landed before.
+struct Landed<'a> {
+    /// The identity that it had the last time.
+    identity: &'a str,
+    /// The files that it wrote, at any time.
+    paths: Vec<&'a RepoPath>,
+}
+
+/// Reads the trailers of the branch's commits. The result is keyed by [`key`] of each job's id.
+fn landed_jobs(source: Source, work: &WorkFacts) -> BTreeMap<String, Landed<'_>> {
+    let prefix = format!("{}: ", source.trailer());
+    let mut jobs = BTreeMap::new();
+    // The newest commit comes first.
+    for commit in &work.commits {
+        for line in commit.message.lines() {
+            if let Some(value) = line.strip_prefix(&prefix)
+                && let Some((id, identity)) = value.split_once(' ')
+            {
+                let job = jobs.entry(key(id)).or_insert(Landed {
+                    identity: identity.trim(),
+                    paths: Vec::new(),
+                });
+                job.paths
+                    .extend(commit.differences.iter().map(|file| &file.path));
+            }
+        }
+    }
+    jobs
+}
+
+fn short_digest(parts: impl Iterator<Item = String>) -> Digest {
+    Digest::of(Vec::from_iter(parts).join("\0")).shortened(8)
+}
+
+/// Whether a conversation did this task. Its tick counts only if it was given to the present
+/// wording, and one of the task's files has changed.
+fn is_ticked_off(ticket: &Ticket, work: &WorkFacts, task: &Task) -> bool {
+    let files: Vec<_> = task.writes().cloned().collect();
+    task.is_ticked == Some(true)
+        && !ticket.was_reworded_after_its_tick(task)
+        && (files.is_empty()
+            || work
+                .change
+                .paths()
+                .iter()
+                .any(|path| is_named(&files, path)))
+}
+
+/// The files that a job wrote, and that no task names any longer.
+fn former_files(landed: &Landed, all: &[Task]) -> Vec<RepoPath> {
+    let is_still_named = |path: &str| {
+        let mut named = all.iter().flat_map(Task::writes);
+        named.any(|named| is_named(std::slice::from_ref(named), path))
+    };
+    let paths = landed.paths.iter().copied();
+    paths
+        .filter(|path| !is_still_named(path))
+        .cloned()
+        .collect()
+}
+
+/// Fills in what each node needs. A node waits only for those before it, so a test task never waits
+/// for a code task, even if it names one.
+fn link(nodes: &mut [Node]) {
+    let tasks: Vec<_> = nodes.iter().map(|node| node.task.clone()).collect();
+    let positions: BTreeMap<_, _> = tasks.iter().map(|task| key(&task.id)).zip(0..).collect();
+    for (index, node) in nodes.iter_mut().enumerate() {
+        let named = node.task.depends_on.iter();
+        let named: Vec<usize> = named
+            .filter_map(|id| positions.get(&key(id)).copied())
+            .collect();
+        for (position, other) in tasks.iter().enumerate().take(index) {
+            if named.contains(&position) || node.task.follows(other) {
+                node.needs.push(position);
+            }
+        }
+    }
+}
+
 impl Graph {
-    /// The ids of the tasks that this one names, and of those that the list's layout puts before it.
-    pub fn waited_for<'a>(&'a self, node: &'a Node) -> std::collections::BTreeSet<&'a String> {
+    /// The ids of the tasks that this one names, and of those that the list's layout puts before
+    /// it.
+    pub fn waited_for<'a>(&'a self, node: &'a Node) -> BTreeSet<&'a String> {
         let earlier = self
             .nodes
             .iter()
@@ -175,112 +253,46 @@ impl Graph {
 
     pub fn of(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<Self> {
         let (source, all) = checked_jobs(ticket, policy)?;
-        let mut latest = BTreeMap::new();
-        for (commit, line) in work
-            .commits
-            .iter()
-            .flat_map(|commit| commit.message.lines().map(move |line| (commit, line)))
-        {
-            if let Some((id, identity)) = line
-                .strip_prefix(source.trailer())
-                .and_then(|rest| rest.strip_prefix(": ")?.split_once(' '))
-            {
-                let (_, paths) = latest
-                    .entry(key(id))
-                    .or_insert((identity.trim(), Vec::new()));
-                paths.extend(
-                    commit
-                        .differences
-                        .iter()
-                        .map(|difference| difference.path.clone()),
-                );
-            }
-        }
+        let landed_jobs = landed_jobs(source, work);
         let mut nodes = Vec::new();
         let mut identities = BTreeMap::new();
-        for task in tasks::order(&all)
-            .0
-            .into_iter()
-            .filter_map(|index| all.get(index))
-        {
+        let (order, _) = tasks::order(&all);
+        for task in order.into_iter().filter_map(|index| all.get(index)) {
+            let (wording, is_test) = match source {
+                Source::TaskList => (task.text.as_str(), writes_tests(policy, task)),
+                Source::WholePlan => (ticket.document("plan.md"), task.id == whole_plan::TESTS),
+            };
+            let own = short_digest([meaning(wording)].into_iter().chain(task.writes().cloned()));
             let upstream = task
                 .depends_on
                 .iter()
                 .filter_map(|id| identities.get(&key(id)).cloned());
-            let short = |parts: Vec<String>| Digest::of(parts.join("\0")).shortened(8);
-            let files: Vec<_> = task.writes().cloned().collect();
-            let wording = match source {
-                Source::TaskList => &task.text,
-                Source::WholePlan => ticket.document("plan.md"),
-            };
-            let own = short([vec![meaning(wording)], files.clone()].concat());
-            let identity = Digest::new(format!("{own}{}", short(upstream.collect())));
+            let identity = Digest::new(format!("{own}{}", short_digest(upstream)));
             identities.insert(key(&task.id), identity.to_string());
-            let earlier = latest.get(&key(&task.id));
-            let is_ticked_off = || {
-                let changed = work.change.paths();
-                task.is_ticked == Some(true)
-                    && !ticket.was_reworded_after_its_tick(task)
-                    && (files.is_empty() || changed.iter().any(|path| is_named(&files, path)))
-            };
+            let landed = landed_jobs.get(&key(&task.id));
             // A job with no commit of ours may have been done in a conversation.
-            let progress = match (earlier, source) {
-                (Some((earlier, _)), _) if identity == *earlier => Progress::Done,
+            let progress = match (landed, source) {
+                (Some(landed), _) if identity == landed.identity => Progress::Done,
                 (Some(_), _) => Progress::Begun,
                 (None, Source::WholePlan) => whole_plan::progress(task, ticket, policy, work),
-                (None, Source::TaskList) if is_ticked_off() => Progress::Done,
+                (None, Source::TaskList) if is_ticked_off(ticket, work, task) => Progress::Done,
                 (None, Source::TaskList) => Progress::Untouched,
             };
             nodes.push(Node {
                 task: task.clone(),
                 identity,
                 source,
-                is_test: match source {
-                    Source::TaskList => writes_tests(policy, task),
-                    Source::WholePlan => task.id == whole_plan::TESTS,
-                },
+                is_test,
                 needs: Vec::new(),
                 is_done: progress == Progress::Done,
                 is_redo: progress == Progress::Begun,
-                is_reworded: earlier.is_some_and(|(earlier, _)| !earlier.starts_with(own.as_str())),
-                former_files: earlier
-                    .into_iter()
-                    .flat_map(|(_, paths)| paths)
-                    .filter(|path| {
-                        !all.iter()
-                            .flat_map(Task::writes)
-                            .any(|named| is_named(std::slice::from_ref(named), path))
-                    })
-                    .cloned()
-                    .collect(),
+                is_reworded: landed
+                    .is_some_and(|landed| !landed.identity.starts_with(own.as_str())),
+                former_files: landed.map_or(Vec::new(), |landed| former_files(landed, &all)),
             });
         }
         nodes.sort_by_key(|node| !node.is_test);
-        let positions: BTreeMap<_, _> = nodes
-            .iter()
-            .enumerate()
-            .map(|(index, node)| (key(&node.task.id), index))
-            .collect();
-        let sorted: Vec<_> = nodes.iter().map(|node| node.task.clone()).collect();
-        for (index, node) in nodes.iter_mut().enumerate() {
-            // A test task never waits for a code task, even if it names one, since all tests are
-            // written first.
-            let named = node
-                .task
-                .depends_on
-                .iter()
-                .filter_map(|id| positions.get(&key(id)).copied());
-            let earlier = sorted
-                .iter()
-                .enumerate()
-                .filter(|(_, other)| node.task.follows(other))
-                .map(|(position, _)| position);
-            let all: std::collections::BTreeSet<_> = named
-                .chain(earlier)
-                .filter(|other| *other < index)
-                .collect();
-            node.needs = all.into_iter().collect();
-        }
+        link(&mut nodes);
         Ok(Self { nodes })
     }
 }

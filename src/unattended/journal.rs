@@ -1,5 +1,5 @@
-//! What a run keeps on disk, so that it can be killed at any moment. Finished tasks are in the
-//! branch's history.
+//! Keeps on disk what a run needs in order to resume, so that it can be killed at any moment. Which
+//! tasks are finished is not kept here, since the branch's history says that.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -34,16 +34,23 @@ struct JournalState {
 
 pub struct Journal {
     folder: PathBuf,
-    _only_run: File,
+    /// It is locked, so that only one run of a ticket goes on at a time.
+    _lock: File,
 }
 
 pub fn folder(ticket: &Ticket) -> PathBuf {
     ticket.state_dir().join("run")
 }
 
+/// The whole output of a `setup` that failed is kept here.
+pub fn setup_log(ticket: &Ticket) -> PathBuf {
+    folder(ticket).join("setup.log")
+}
+
 impl Journal {
     pub fn open(ticket: &Ticket) -> Result<Self> {
-        let (folder, lock) = (folder(ticket), folder(ticket).join("lock"));
+        let folder = folder(ticket);
+        let lock = folder.join("lock");
         let file = std::fs::create_dir_all(&folder)
             .and_then(|()| File::options().create(true).append(true).open(&lock))
             .map_err(|cause| Error::io("open", &lock, &cause))?;
@@ -53,7 +60,7 @@ impl Journal {
         })?;
         Ok(Self {
             folder,
-            _only_run: file,
+            _lock: file,
         })
     }
 
@@ -68,11 +75,15 @@ impl Journal {
         if let Some(folder) = scratch {
             drop(std::fs::remove_dir_all(folder));
         }
-        landing
-            .filter(|(parent, _)| git.commit_id("HEAD").as_ref() == Some(parent))
-            .map_or(Ok(()), |(parent, commit)| self.land(git, &parent, &commit))
+        if let Some((parent, commit)) = landing
+            && git.commit_id("HEAD").as_ref() == Some(&parent)
+        {
+            self.land(git, &parent, &commit)?;
+        }
+        Ok(())
     }
 
+    /// Moves the branch. The move is noted first, so that the next run can complete it.
     pub fn land(&self, git: &Git, parent: &CommitId, commit: &CommitId) -> Result<()> {
         self.update(|state| state.landing = Some((parent.clone(), commit.clone())))?;
         let moved = git.advance(parent, commit);
@@ -90,10 +101,8 @@ impl Journal {
     pub fn spend(&self, identity: &Digest, failure: String) -> Result<()> {
         self.update(|state| {
             let spent = state.spent.entry(identity.clone()).or_default();
-            *spent = Spent {
-                attempts: spent.attempts + 1,
-                last_failure: failure,
-            };
+            spent.attempts += 1;
+            spent.last_failure = failure;
         })
     }
 

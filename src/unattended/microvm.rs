@@ -1,7 +1,7 @@
 //! Runs one command under a kernel of its own, in QEMU's microvm.
 //!
-//! This is itself started inside the usual sandbox. The guest sees the files and the network that QEMU sees, so the
-//! sandbox's limits hold for both, and a fault in the guest's kernel reaches no further than that.
+//! This is itself started inside the usual sandbox. The guest sees the files and the network that
+//! QEMU sees, so the sandbox's limits hold for both, even if the guest's kernel is broken into.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 
 use checkrein_core::policy::Policy;
 use checkrein_core::text::shell_quote;
+use checkrein_shell::text::base_name;
 
 use crate::sys::error::{Error, Result};
 use crate::sys::{files, process};
@@ -17,7 +18,8 @@ const INSTALL: &str =
     "on Debian, install the packages qemu-system-x86, busybox-static and linux-image-amd64";
 const KERNEL: &str = "a readable kernel in /boot";
 const MODULES: [&str; 4] = ["virtio_mmio", "9pnet_virtio", "9p", "virtio_net"];
-/// Under this address, QEMU lets the guest reach the loopback of the sandbox, where its proxy listens.
+/// Under this address, QEMU lets the guest reach the loopback of the sandbox, where its proxy
+/// listens.
 const SANDBOX_ADDRESS: &str = "10.0.2.2";
 const MEMORY_MIB: &str = "2048";
 
@@ -29,7 +31,7 @@ pub fn is_chosen(policy: &Policy) -> bool {
     policy.run.sandbox.iter().any(|word| word == "microvm")
 }
 
-/// What this machine lacks for one.
+/// What this machine lacks for a microVM.
 pub fn missing() -> Option<Error> {
     let mut absent = vec!["qemu-system-x86_64", "busybox"];
     absent.retain(|program| files::on_path(program).is_none());
@@ -39,7 +41,8 @@ pub fn missing() -> Option<Error> {
     (!absent.is_empty()).then(|| lacking(&absent.join(", ")))
 }
 
-/// A machine may offer KVM that its processor cannot run, and the guest then hangs.
+/// Whether KVM can be used. The processor is checked too, since a machine may offer `/dev/kvm`
+/// without its support, and the guest then hangs.
 pub fn has_kvm() -> bool {
     let processor = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     processor
@@ -65,21 +68,17 @@ fn kernel() -> Result<(PathBuf, PathBuf)> {
         .ok_or_else(|| lacking(KERNEL))
 }
 
-/// The modules to load, each after those that it needs. One that is built in has no line.
+/// The modules to load, each after those that it needs. `dependencies` is the text of
+/// `modules.dep`, where a module that is built in has no line.
 fn load_order(dependencies: &str) -> Vec<&str> {
     let mut order = Vec::new();
     for name in MODULES {
-        let line = dependencies.lines().find(|line| {
-            line.split(':')
-                .next()
-                .is_some_and(|path| path.contains(&format!("/{name}.ko")))
-        });
-        for path in line
-            .unwrap_or_default()
-            .split([':', ' '])
-            .rev()
-            .filter(|path| !path.is_empty())
-        {
+        let mut lines = dependencies.lines().filter_map(|line| line.split_once(':'));
+        let file = format!("/{name}.ko");
+        let Some((module, needed)) = lines.find(|(path, _)| path.contains(&file)) else {
+            continue;
+        };
+        for path in needed.split_whitespace().rev().chain([module]) {
             if !order.contains(&path) {
                 order.push(path);
             }
@@ -94,6 +93,8 @@ fn archive(entries: &[(String, Vec<u8>)]) -> Vec<u8> {
     let end = ("TRAILER!!!".to_owned(), Vec::new());
     let mut bytes = Vec::new();
     for (index, (name, content)) in entries.iter().chain([&end]).enumerate() {
+        // They are the inode, the mode, the owner, the group, the links, the time, the size, four
+        // numbers of devices, the name's length and a checksum.
         let fields = [
             index + 1,
             PROGRAM_MODE,
@@ -153,7 +154,7 @@ fn job(words: &[String], exchange: &Path) -> Result<String> {
         ))
 }
 
-fn first_files(modules: &Path, job_file: &Path) -> Result<Vec<u8>> {
+fn initial_file_system(modules: &Path, job_file: &Path) -> Result<Vec<u8>> {
     let read = |file: &Path, what: &str| files::read_bytes(file)?.ok_or_else(|| lacking(what));
     let busybox = files::on_path("busybox").ok_or_else(|| lacking("busybox"))?;
     let init = include_str!("../../templates/microvm-init.sh")
@@ -164,18 +165,42 @@ fn first_files(modules: &Path, job_file: &Path) -> Result<Vec<u8>> {
     ];
     let dependencies = files::read_lossy(&modules.join("modules.dep")).unwrap_or_default();
     for (index, path) in load_order(&dependencies).into_iter().enumerate() {
-        entries.push((
-            format!(
-                "module-{index:02}-{}",
-                checkrein_shell::text::base_name(path)
-            ),
-            read(&modules.join(path), path)?,
-        ));
+        let name = format!("module-{index:02}-{}", base_name(path));
+        entries.push((name, read(&modules.join(path), path)?));
     }
     Ok(archive(&entries))
 }
 
-/// Gives the command's exit code and its output. It gets our standard input and our variables.
+/// The command that boots the guest, with our files as its root and our network as its own.
+fn qemu(kernel: &Path, initrd: &Path) -> Command {
+    // An emulated processor is too slow for the kernel to time its clock.
+    let (accelerator, clock) = if has_kvm() {
+        ("kvm", "")
+    } else {
+        ("tcg", " tsc=reliable tsc_early_khz=2000000")
+    };
+    let kernel_options = format!("console=ttyS0 quiet panic=-1 reboot=t{clock}");
+    let root = "local,id=root,path=/,security_model=none,multidevs=remap";
+    let mut qemu = Command::new("qemu-system-x86_64");
+    qemu.args(["-accel", accelerator, "-M", "microvm,rtc=on"])
+        .args(["-cpu", "max", "-m", MEMORY_MIB])
+        .args(["-nodefaults", "-no-user-config", "-no-reboot"])
+        .args(["-display", "none", "-serial", "stdio"])
+        .arg("-kernel")
+        .arg(kernel)
+        .arg("-initrd")
+        .arg(initrd)
+        .args(["-append", &kernel_options])
+        .args(["-fsdev", root])
+        .args(["-device", "virtio-9p-device,fsdev=root,mount_tag=root"])
+        .args(["-netdev", "user,id=net"])
+        .args(["-device", "virtio-net-device,netdev=net"])
+        .stdin(Stdio::null());
+    qemu
+}
+
+/// Runs a command in a microVM, with our standard input and our variables. Returns its exit code
+/// and its output.
 pub fn run(words: &[String]) -> Result<(u8, String)> {
     let (image, modules) = kernel()?;
     let exchange = files::scratch_folder()?;
@@ -186,56 +211,9 @@ pub fn run(words: &[String]) -> Result<(u8, String)> {
         .map_err(|cause| Error::io("read", Path::new("standard input"), &cause))?;
     files::write_unsynced(&file("input"), &input)?;
     files::write_unsynced(&file("job"), job(words, exchange.path())?.as_bytes())?;
-    files::write_unsynced(&file("initrd"), &first_files(&modules, &file("job"))?)?;
-
-    let mut qemu = Command::new("qemu-system-x86_64");
-    // An emulated processor is too slow for the kernel to time its clock.
-    let (accelerator, clock) = if has_kvm() {
-        ("kvm", "")
-    } else {
-        ("tcg", " tsc=reliable tsc_early_khz=2000000")
-    };
-    qemu.args([
-        "-accel",
-        accelerator,
-        "-M",
-        "microvm,rtc=on",
-        "-cpu",
-        "max",
-        "-m",
-        MEMORY_MIB,
-    ]);
-    qemu.args([
-        "-nodefaults",
-        "-no-user-config",
-        "-no-reboot",
-        "-display",
-        "none",
-        "-serial",
-        "stdio",
-    ]);
-    qemu.arg("-kernel")
-        .arg(image)
-        .arg("-initrd")
-        .arg(file("initrd"));
-    qemu.args([
-        "-append",
-        &format!("console=ttyS0 quiet panic=-1 reboot=t{clock}"),
-    ]);
-    qemu.args([
-        "-fsdev",
-        "local,id=root,path=/,security_model=none,multidevs=remap",
-        "-device",
-        "virtio-9p-device,fsdev=root,mount_tag=root",
-    ]);
-    qemu.args([
-        "-netdev",
-        "user,id=net",
-        "-device",
-        "virtio-net-device,netdev=net",
-    ]);
-    let ended = qemu
-        .stdin(Stdio::null())
+    let initrd = initial_file_system(&modules, &file("job"))?;
+    files::write_unsynced(&file("initrd"), &initrd)?;
+    let ended = qemu(&image, &file("initrd"))
         .output()
         .map_err(|_| lacking("qemu-system-x86_64"))?;
     let Some(exit) = files::read_lossy(&file("exit")).and_then(|exit| exit.trim().parse().ok())

@@ -6,25 +6,27 @@
 //! gate that is a person's.
 
 pub mod advice;
-pub mod attempt;
+mod attempt;
 mod copies;
-pub mod finish;
+mod finish;
 pub mod graph;
-pub mod journal;
+mod journal;
+mod landing;
 pub mod microvm;
-pub mod mounts;
+mod mounts;
 mod needs;
 pub mod progress;
-pub mod prompts;
+mod prompts;
 mod proxy;
-pub mod sandbox;
-pub mod schedule;
+mod sandbox;
+mod schedule;
 mod setup;
 pub mod start;
-pub mod task_tests;
+mod task_tests;
 mod trial;
 mod whole_plan;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use checkrein_core::ids::CommitId;
@@ -45,6 +47,9 @@ use crate::unattended::sandbox::Sandbox;
 use crate::unattended::schedule::TaskKind;
 use crate::{client, git};
 
+/// The author of the records that a run adds.
+const AUTHOR: &str = "checkrein run";
+
 pub struct Limits {
     pub jobs: usize,
     pub attempts: u32,
@@ -62,14 +67,13 @@ struct Runner<'a> {
     /// The ticket as it was when the run began. Its documents do not change during the run.
     ticket: Ticket,
     /// Held while a job moves the branch or ticks its task, so that only one does at a time.
-    landing: std::sync::Mutex<()>,
+    landing: Mutex<()>,
 }
 
 impl Runner<'_> {
     /// Loads the ticket again, with the records as they are now.
     fn reload(&self) -> Result<Ticket> {
-        locate::load(&self.ticket.reference(), self.policy)?
-            .ok_or_else(|| Error::new("the work tree has left the ticket's branch"))
+        locate::load(&self.ticket.reference(), self.policy)?.ok_or_else(off_branch)
     }
 
     fn head(&self) -> Result<CommitId> {
@@ -77,19 +81,17 @@ impl Runner<'_> {
             git::branch_of(&self.ticket.tree).as_ref() == Some(&self.ticket.origin.branch);
         match self.git.commit_id("HEAD") {
             Some(head) if is_on_branch => Ok(head),
-            _ => Err(Error::new("the work tree has left the ticket's branch")),
+            _ => Err(off_branch()),
         }
     }
 
     /// Whether the time or the tokens are spent.
     fn is_at_limit(&self) -> bool {
-        self.limits
-            .deadline
-            .is_some_and(|deadline| Instant::now() >= deadline)
-            || self.sandbox.proxy.is_spent()
+        self.sandbox.is_out_of_time() || self.sandbox.proxy.is_spent()
     }
 
-    fn carry_out(&self, graph: &Graph) -> Result<()> {
+    /// Unfreezes the tests if the plan has a task that must still write some.
+    fn unfreeze_for_pending_tests(&self, graph: &Graph) -> Result<()> {
         let mut ticket = self.reload()?;
         let pending: Vec<_> = graph
             .nodes
@@ -97,27 +99,25 @@ impl Runner<'_> {
             .filter(|node| node.is_test && !node.is_done)
             .map(|node| node.task.id.as_str())
             .collect();
-        if !pending.is_empty() && ticket.freeze(self.policy).tests.is_some() {
-            store::add(
-                &mut ticket,
-                self.policy,
-                "checkrein run",
-                RecordBody::Unfreeze {
-                    reason: format!(
-                        "the approved plan still calls for: {}",
-                        some_of(&pending, 10)
-                    ),
-                },
-            )?;
+        if pending.is_empty() || ticket.freeze(self.policy).tests.is_none() {
+            return Ok(());
         }
+        let reason = format!(
+            "the approved plan still calls for: {}",
+            some_of(&pending, 10)
+        );
+        let record = RecordBody::Unfreeze { reason };
+        store::add(&mut ticket, self.policy, AUTHOR, record)
+    }
+
+    fn carry_out(&self, graph: &Graph) -> Result<()> {
+        self.unfreeze_for_pending_tests(graph)?;
         // An earlier run may have been killed after it landed a task, and before it ticked that in
         // the list.
-        for node in graph
-            .nodes
-            .iter()
-            .filter(|node| node.is_done && node.task.is_ticked == Some(false))
-        {
-            self.tick(&node.task.id);
+        for node in &graph.nodes {
+            if node.is_done && node.task.is_ticked == Some(false) {
+                self.tick(&node.task.id);
+            }
         }
         self.run_tasks(graph, TaskKind::Tests);
         if self.freeze_tests()? {
@@ -152,4 +152,13 @@ fn agent_command(policy: &Policy) -> &str {
         .agent
         .as_deref()
         .unwrap_or(client::HEADLESS.command)
+}
+
+fn off_branch() -> Error {
+    Error::new("the work tree has left the ticket's branch")
+}
+
+/// Takes a lock, even if a thread panicked while it held it.
+fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,4 +1,5 @@
-//! What of this machine a sandboxed command can see.
+//! Works out which of this machine's files a sandboxed command can see. The repository and the home
+//! folder are hidden, and the programs and packages in them are then made readable again.
 
 use std::path::{Path, PathBuf};
 
@@ -23,21 +24,57 @@ pub struct Mounts {
     pub hidden: Vec<PathBuf>,
     /// Exceptions to `hidden`.
     pub readable: Vec<PathBuf>,
+    /// The folders of the command's PATH.
     pub path: Vec<PathBuf>,
     pub linked: LinkedDependencies,
 }
 
-/// A program with the packages that it loads.
-fn installation(program: &Path) -> Option<PathBuf> {
-    let real = resolve(&Disk, program);
-    Some(
-        real.ancestors()
-            .filter(|folder| folder.ends_with("node_modules"))
-            .last()
-            .unwrap_or(&real)
-            .to_owned(),
-    )
-    .filter(|path| path.exists())
+/// Where a program on PATH is installed. For a Node.js program that is the outermost
+/// `node_modules`, since it loads other packages from there.
+fn installation(program: &str) -> Option<PathBuf> {
+    let real = resolve(&Disk, &files::on_path(program)?);
+    let packages = real
+        .ancestors()
+        .filter(|folder| folder.ends_with("node_modules"));
+    Some(packages.last().unwrap_or(&real).to_owned())
+}
+
+/// The folder of our own programs, and then those on PATH.
+fn search_path() -> Vec<PathBuf> {
+    let mut folders = Vec::from_iter(client::machine(None).binaries);
+    folders.extend(std::env::split_paths(
+        &std::env::var_os("PATH").unwrap_or_default(),
+    ));
+    folders.retain(|folder| folder.is_absolute() && folder.is_dir());
+    folders
+}
+
+/// Whether a folder on PATH is made readable. One inside the project is not, since the copy already
+/// has it, less its secrets.
+fn is_shared_program_folder(tree: &WorkTree, folder: &Path) -> bool {
+    let is_bin = folder.ends_with("bin") || folder.ends_with(".bin");
+    (is_bin && !folder.starts_with(&tree.root)) || folder.join("checkrein-hook").exists()
+}
+
+/// Every work tree of the repository, the home folder, what `[never] read` names outside them, and
+/// the other jobs' folders in `scratch`.
+fn hidden_folders(
+    tree: &WorkTree,
+    policy: &Policy,
+    home: Option<&Path>,
+    scratch: &Path,
+) -> Vec<PathBuf> {
+    let mut hidden = Git::at(&tree.root).work_trees();
+    hidden.extend([tree.root.clone(), tree.common_dir.clone()]);
+    hidden.extend(home.map(Path::to_owned));
+    for glob in policy.never.read.included_globs() {
+        if glob.anchor == Anchor::FileSystem && !glob.fixed_prefix().is_empty() {
+            hidden.push(Path::new("/").join(glob.fixed_prefix()));
+        }
+    }
+    hidden.push(scratch.to_owned());
+    hidden.retain(|path| path.exists());
+    hidden
 }
 
 /// The `[never] read` files in the dependency folders that are linked into the sandbox, and in
@@ -69,78 +106,41 @@ fn secrets(policy: &Policy, linked: &LinkedDependencies, programs: &[PathBuf]) -
 impl Mounts {
     pub fn of(tree: &WorkTree, policy: &Policy, scratch: &Path) -> Self {
         let home = disk::home().map(|home| resolve(&Disk, &home));
-        let absolute = |path: &str| {
-            path.strip_prefix("~/")
-                .zip(home.as_ref())
-                .map_or_else(|| tree.root.join(path), |(rest, home)| home.join(rest))
+        let absolute = |path: &str| match (path.strip_prefix("~/"), &home) {
+            (Some(rest), Some(home)) => home.join(rest),
+            _ => tree.root.join(path),
         };
-        let outside = policy
-            .never
-            .read
-            .included_globs()
-            .filter(|glob| glob.anchor == Anchor::FileSystem && !glob.fixed_prefix().is_empty())
-            .map(|glob| Path::new("/").join(glob.fixed_prefix()));
-        let repository = Git::at(&tree.root)
-            .work_trees()
-            .into_iter()
-            .chain([tree.root.clone(), tree.common_dir.clone()]);
-        let hidden: Vec<_> = repository
-            .chain(home.clone())
-            .chain(outside)
-            .chain([scratch.to_owned()])
-            .filter(|path| path.exists())
-            .collect();
-        let own = client::machine(None).binaries;
-        let path: Vec<_> = own
-            .into_iter()
-            .chain(std::env::split_paths(
-                &std::env::var_os("PATH").unwrap_or_default(),
-            ))
-            .filter(|folder| folder.is_absolute() && folder.is_dir())
-            .collect();
+        let mut hidden = hidden_folders(tree, policy, home.as_deref(), scratch);
+        let path = search_path();
         let linked = if policy.run.setup.is_some() {
             LinkedDependencies::default()
         } else {
             LinkedDependencies::of(tree)
         };
-        let programs = unattended::agent_command(policy)
-            .split(' ')
-            .take(1)
-            .chain(policy.run.sandbox.first().map(String::as_str))
-            .chain(["node", "checkrein-hook"]);
-        let readable = (programs.filter_map(|name| installation(&files::on_path(name)?)))
-            // The project's own folders are in the work tree already, less their secrets.
-            .chain(
-                path.iter()
-                    .filter(|folder| {
-                        folder.ends_with("bin")
-                            || folder.ends_with(".bin")
-                            || folder.join("checkrein-hook").exists()
-                    })
-                    .filter(|folder| {
-                        !folder.starts_with(&tree.root) || folder.join("checkrein-hook").exists()
-                    })
-                    .cloned(),
-            )
-            .chain(
-                TOOLCHAINS
-                    .split(' ')
-                    .chain([client::HEADLESS.installation])
-                    .map(|name| absolute(&format!("~/{name}"))),
-            )
-            .chain(linked.folders.iter().map(|folder| linked.from.join(folder)))
-            .chain(policy.run.read.texts().into_iter().map(absolute));
-        let readable = readable
-            .filter(|path| path.exists() && !hidden.iter().any(|secret| secret.starts_with(path)))
-            .collect();
 
-        let in_home: Vec<_> = path
-            .iter()
-            .filter(|folder| home.as_ref().is_some_and(|home| folder.starts_with(home)))
-            .cloned()
-            .collect();
+        let mut programs = Vec::from_iter(unattended::agent_command(policy).split(' ').next());
+        programs.extend(policy.run.sandbox.first().map(String::as_str));
+        programs.extend(["node", "checkrein-hook"]);
+        let mut readable: Vec<_> = programs.into_iter().filter_map(installation).collect();
+        for folder in &path {
+            if is_shared_program_folder(tree, folder) {
+                readable.push(folder.clone());
+            }
+        }
+        for name in TOOLCHAINS.split(' ').chain([client::HEADLESS.installation]) {
+            readable.push(absolute(&format!("~/{name}")));
+        }
+        readable.extend(linked.folders.iter().map(|folder| linked.from.join(folder)));
+        readable.extend(policy.run.read.texts().into_iter().map(absolute));
+        // An exception must not uncover a whole folder that is hidden.
+        readable
+            .retain(|path| path.exists() && !hidden.iter().any(|secret| secret.starts_with(path)));
+
+        let mut in_home = path.clone();
+        in_home.retain(|folder| home.as_ref().is_some_and(|home| folder.starts_with(home)));
+        hidden.extend(secrets(policy, &linked, &in_home));
         Self {
-            hidden: [hidden, secrets(policy, &linked, &in_home)].concat(),
+            hidden,
             readable,
             path,
             linked,

@@ -1,5 +1,5 @@
-//! What a run needs of the ticket, the repository and this machine. Each error is one thing that is
-//! missing.
+//! Checks what a run needs of the ticket, the repository and this machine. Each error is one thing
+//! that is missing.
 
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::status::TicketStatus;
@@ -57,7 +57,8 @@ pub fn of_repository(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Vec<
     missing
 }
 
-/// `is_set` says whether a variable has a value here.
+/// Checks that the agent has a key for its model. `is_set` says whether a variable has a value
+/// here.
 pub fn key(policy: &Policy, is_set: impl Fn(&str) -> bool) -> Option<Error> {
     if HEADLESS.key_variables.iter().any(|name| is_set(name)) {
         return None;
@@ -69,7 +70,8 @@ pub fn key(policy: &Policy, is_set: impl Fn(&str) -> bool) -> Option<Error> {
         .split(' ')
         .any(|word| base_name(word) == usual_program)
     {
-        // Another client's key is known only by the look of its name.
+        // We do not know another client's variables, so any name like `X_API_KEY` counts as its
+        // key.
         let mut keys = handed_over;
         keys.retain(|name| name.ends_with("_API_KEY"));
         if keys.is_empty() || keys.iter().any(|name| is_set(name)) {
@@ -87,7 +89,8 @@ pub fn key(policy: &Policy, is_set: impl Fn(&str) -> bool) -> Option<Error> {
                 .iter()
                 .any(|word| word.starts_with(&format!("{name}=")))
     };
-    // An address in the command itself leads past the proxy, to a model that may ask for no key.
+    // If the command names the model's address, the agent does not use our proxy. That model may
+    // need no key.
     let has_own_address = command.contains(&format!("{}=", HEADLESS.address_variable));
     if has_own_address || HEADLESS.provider_variables.iter().any(is_given) {
         return None;
@@ -103,8 +106,11 @@ pub fn uses_srt(policy: &Policy) -> bool {
     program.is_some_and(|program| base_name(program) == "srt")
 }
 
+pub fn no_sandbox(why: &str) -> Error {
+    Error::new(format!("there is no working sandbox: {why}"))
+}
+
 pub fn of_sandbox(ticket: &Ticket, policy: &Policy) -> Vec<Error> {
-    let lacking = |what: &str| Error::new(format!("there is no working sandbox: {what}"));
     let mut missing = Vec::new();
     let program = policy.run.sandbox.first().map_or("", String::as_str);
     let is_there = if program.contains('/') {
@@ -118,7 +124,7 @@ pub fn of_sandbox(ticket: &Ticket, policy: &Policy) -> Vec<Error> {
         } else {
             "install it, or correct `sandbox` under [run]"
         };
-        missing.push(lacking(&format!("{program} is not installed")).help(help));
+        missing.push(no_sandbox(&format!("{program} is not installed")).help(help));
     }
     if uses_srt(policy) && cfg!(target_os = "linux") {
         let (programs, packages): (Vec<_>, Vec<_>) = SRT_HELPERS
@@ -126,12 +132,8 @@ pub fn of_sandbox(ticket: &Ticket, policy: &Policy) -> Vec<Error> {
             .filter(|(program, _)| files::on_path(program).is_none())
             .unzip();
         if !programs.is_empty() {
-            missing.push(
-                lacking(&format!("srt needs {}", programs.join(", "))).help(format!(
-                    "install with your package manager: {}",
-                    packages.join(" ")
-                )),
-            );
+            let help = format!("install with your package manager: {}", packages.join(" "));
+            missing.push(no_sandbox(&format!("srt needs {}", programs.join(", "))).help(help));
         }
     }
     if microvm::is_chosen(policy) {
@@ -140,8 +142,8 @@ pub fn of_sandbox(ticket: &Ticket, policy: &Policy) -> Vec<Error> {
     missing
 }
 
-/// For when no sandbox can be asked. srt sees only this machine's programs, but a container may
-/// bring its own.
+/// Looks for the agent's program when there is no working sandbox to try it in. This holds only for
+/// srt, since a container may bring its own programs.
 pub fn agent_on_this_machine(policy: &Policy) -> Option<Error> {
     let program = agent_program(policy);
     if !uses_srt(policy) || program.contains('/') || files::on_path(program).is_some() {

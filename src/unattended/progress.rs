@@ -1,13 +1,16 @@
-//! Where each job stands: drawn in place on a terminal, and a line for each event elsewhere.
+//! Shows where each job stands: as a table that is redrawn on a terminal, and elsewhere as a line
+//! for each event.
 
+use std::collections::BTreeMap;
 use std::io::Write;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
 
 use checkrein_core::text::clipped;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::unattended::graph::{Graph, Node};
+use crate::unattended::locked;
 use crate::unattended::proxy::ModelTrouble;
 
 /// Why a job failed.
@@ -27,7 +30,7 @@ pub enum JobState {
     /// The task is running, and this is the number of the attempt.
     Running(u32),
     Passed(u32),
-    /// In an earlier run.
+    /// The task was done before this run began.
     Done,
     /// It names no file, so no agent is started for it.
     ForAPerson,
@@ -37,11 +40,16 @@ pub enum JobState {
 }
 
 impl JobState {
-    pub fn is_out_of_the_way(&self) -> bool {
+    pub fn needs_no_agent(&self) -> bool {
         matches!(self, Self::Passed(_) | Self::Done | Self::ForAPerson)
     }
 
-    /// A word, and what there is to add.
+    /// Whether a task that needs this one cannot start in this run.
+    pub fn blocks_others(&self) -> bool {
+        matches!(self, Self::Failed(..) | Self::Blocked(_) | Self::ForAPerson)
+    }
+
+    /// The state as one word, and its details.
     pub fn described(&self) -> (&'static str, String) {
         let attempt = |number: &u32| {
             if *number > 1 {
@@ -73,8 +81,9 @@ impl JobState {
 #[derive(Default)]
 struct Board {
     rows: Vec<(String, JobState)>,
+    /// How many of the first rows are tasks. Other jobs are added after them.
     tasks: usize,
-    tokens: std::collections::BTreeMap<String, u64>,
+    tokens: BTreeMap<String, u64>,
 }
 
 pub struct ProgressView {
@@ -116,7 +125,7 @@ pub fn first_states(graph: &Graph) -> Vec<(String, JobState)> {
 
 impl ProgressView {
     fn board(&self) -> MutexGuard<'_, Board> {
-        self.board.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.board)
     }
 
     pub fn list(&self, graph: &Graph) {
@@ -131,12 +140,12 @@ impl ProgressView {
         self.board().rows.clone()
     }
 
-    pub fn note_tokens(&self, tokens: std::collections::BTreeMap<String, u64>) {
+    pub fn note_tokens(&self, tokens: BTreeMap<String, u64>) {
         self.board().tokens = tokens;
     }
 
     /// What each job has used in this run.
-    pub fn tokens(&self) -> std::collections::BTreeMap<String, u64> {
+    pub fn tokens(&self) -> BTreeMap<String, u64> {
         self.board().tokens.clone()
     }
 
@@ -148,18 +157,19 @@ impl ProgressView {
             .map_or(JobState::Waiting, |(_, state)| state.clone())
     }
 
-    /// Whether every task is out of the way. Other jobs do not count.
+    /// Whether every task is done or left to a person. Other jobs do not count.
     pub fn all_passed(&self) -> bool {
         let board = self.board();
         board
             .rows
             .iter()
             .take(board.tasks)
-            .all(|(_, state)| state.is_out_of_the_way())
+            .all(|(_, state)| state.needs_no_agent())
     }
 
-    /// Marks a task as taken, before its attempt is known.
-    pub fn claim(&self, name: &str) {
+    /// Marks a task as running, so that it is not started twice. Nothing is shown until the number
+    /// of its attempt is known.
+    pub fn mark_started(&self, name: &str) {
         for (_, state) in self.board().rows.iter_mut().filter(|(own, _)| own == name) {
             *state = JobState::Running(0);
         }
@@ -186,7 +196,7 @@ impl ProgressView {
         ));
     }
 
-    /// Takes the table off the screen, to make room for the closing account.
+    /// Takes the table off the screen, to make room for the final report.
     pub fn close(&self) {
         self.table.finish_and_clear();
     }
@@ -208,7 +218,7 @@ impl ProgressView {
         let shown = board
             .rows
             .iter()
-            .filter(|(_, state)| board.rows.len() <= MAX_ROWS || !state.is_out_of_the_way());
+            .filter(|(_, state)| board.rows.len() <= MAX_ROWS || !state.needs_no_agent());
         let lines: Vec<_> = shown
             .take(MAX_ROWS)
             .map(|(name, state)| state.line(name))

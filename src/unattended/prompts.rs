@@ -1,4 +1,5 @@
-//! What each headless agent is told.
+//! Writes the prompts for the agents of a run. Nobody can answer a question, so each prompt holds
+//! all that its job needs.
 
 use checkrein_core::ids::RepoPath;
 use checkrein_core::knowledge::recall;
@@ -21,8 +22,8 @@ use crate::unattended::graph::{Node, Source};
 const MAX_NOTE_CHARS: usize = 4_000;
 const MAX_DIFF_CHARS: usize = 200_000;
 
-/// The job, what it may write, and the ticket's spec, plan and prior art.
-pub fn job(ticket: &Ticket, policy: &Policy, name: &str, what: &str, files: &[String]) -> String {
+/// The notes that the plan cites, and those that concern these files.
+fn prior_art(ticket: &Ticket, policy: &Policy, files: &[String]) -> String {
     let cited = plan::prior_art(ticket.document("plan.md"));
     let notes = knowledge::load(&ticket.tree.root, policy);
     let sources: Vec<_> = files
@@ -33,26 +34,21 @@ pub fn job(ticket: &Ticket, policy: &Policy, name: &str, what: &str, files: &[St
         })
         .collect();
     let concerning = recall::rank(&notes, "", &sources, 3);
-    let prior = notes
-        .iter()
-        .filter(|note| {
-            cited.iter().any(|path| note.path == *path)
-                || concerning.iter().any(|hit| std::ptr::eq(hit.note, *note))
-        })
-        .take(10);
-    let prior: String = prior
-        .map(|note| {
-            format!(
-                "\n<note path={:?}>\n{}\n</note>\n",
-                note.path,
-                note.body
-                    .trim()
-                    .chars()
-                    .take(MAX_NOTE_CHARS)
-                    .collect::<String>()
-            )
-        })
-        .collect();
+    let wanted = notes.iter().filter(|note| {
+        cited.iter().any(|path| note.path == *path)
+            || concerning.iter().any(|hit| std::ptr::eq(hit.note, *note))
+    });
+    let mut text = String::new();
+    for note in wanted.take(10) {
+        let body: String = note.body.trim().chars().take(MAX_NOTE_CHARS).collect();
+        text += &format!("\n<note path={:?}>\n{body}\n</note>\n", note.path);
+    }
+    text
+}
+
+/// The job, what it may write, and the ticket's spec, plan and prior art.
+pub fn job(ticket: &Ticket, policy: &Policy, name: &str, what: &str, files: &[String]) -> String {
+    let prior = prior_art(ticket, policy, files);
     let [spec, plan] = ["spec.md", "plan.md"].map(|name| without_comments(ticket.document(name)));
     let spec = match spec.trim() {
         "" => String::new(),
@@ -66,6 +62,14 @@ pub fn job(ticket: &Ticket, policy: &Policy, name: &str, what: &str, files: &[St
         files.join(", "),
         plan.trim()
     )
+}
+
+/// Adds why the last attempt failed, if there was one.
+pub fn with_failure(prompt: &str, failure: &str) -> String {
+    if failure.is_empty() {
+        return prompt.to_owned();
+    }
+    format!("{prompt}\n## Your last attempt failed, and none of it was kept\n\n{failure}\n")
 }
 
 fn how_to_do_task(node: &Node) -> String {
@@ -104,16 +108,17 @@ pub fn task(ticket: &Ticket, policy: &Policy, node: &Node) -> String {
     } else {
         ""
     };
-    job(
-        ticket,
-        policy,
-        &node.task.id,
-        &format!("{}\n\n{how}{redo}", node.task.text),
-        &node.task.writes().cloned().collect::<Vec<_>>(),
-    )
+    let what = format!("{}\n\n{how}{redo}", node.task.text);
+    let files: Vec<_> = node.task.writes().cloned().collect();
+    let mut prompt = job(ticket, policy, &node.task.id, &what, &files);
+    if node.is_reworded {
+        prompt += &after_rewording(node);
+    }
+    prompt
 }
 
-/// A sandboxed work tree has no history, so the change comes with the prompt.
+/// The branch's diff. It comes with the prompt, since a sandboxed copy lacks the earlier versions
+/// of its files.
 pub fn change(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
     let paths = work.change.paths().into_iter().filter(|path| {
         paths::is_code(policy, path) && !paths::is_lockfile(path) && !policy.is_secret(path)
@@ -162,18 +167,14 @@ pub fn review(
 
 pub const ALREADY_DONE: &str = "Already done";
 
-pub fn redo(node: &Node) -> String {
+fn after_rewording(node: &Node) -> String {
     let former: String = node
         .former_files
         .iter()
         .map(|path| format!("\nUndo what it did to {path}, which it no longer names."))
         .collect();
-    if node.is_reworded {
-        format!(
-            "\n## This job was done once, and has changed since\n\nIf the files already do what \
-             it now says, change nothing, and end with the line `{ALREADY_DONE}`.{former}\n"
-        )
-    } else {
-        String::new()
-    }
+    format!(
+        "\n## This job was done once, and has changed since\n\nIf the files already do what it \
+         now says, change nothing, and end with the line `{ALREADY_DONE}`.{former}\n"
+    )
 }

@@ -1,12 +1,12 @@
 //! Stands between an agent and its model, so that the key never enters the sandbox.
 //!
-//! Each attempt gets a pass in place of the key. The proxy swaps that for the key, forwards only to the model's
-//! address, streams the answer back, and counts its tokens.
+//! Each attempt gets a pass in place of the key. The proxy swaps that for the key, forwards only to
+//! the model's address, streams the answer back, and counts its tokens.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use checkrein_core::ids::Digest;
@@ -15,12 +15,15 @@ use serde_json::{Value, json};
 
 use crate::sys::error::{Error, Result};
 use crate::sys::https;
+use crate::unattended::locked;
 
 const MAX_HEAD_BYTES: u64 = 64 << 10;
 const MAX_HEADERS: usize = 200;
 const MAX_BODY_BYTES: u64 = 64 << 20;
-/// These describe one connection, or would hide the count from us.
-const OWN_HEADERS: &str = "host connection keep-alive proxy-connection proxy-authorization content-length transfer-encoding accept-encoding expect te upgrade";
+/// These are not passed on. They describe one connection, or would let the answer be compressed,
+/// which hides its count of tokens.
+const OWN_HEADERS: &str = "host connection keep-alive proxy-connection proxy-authorization \
+                           content-length transfer-encoding accept-encoding expect te upgrade";
 const SHOULD_RETRY: &str = "x-should-retry";
 
 /// Why the model gave no answer.
@@ -41,19 +44,25 @@ impl ModelTrouble {
     }
 }
 
+/// What one pass stands for.
+struct Pass {
+    job: String,
+    credential: String,
+}
+
 #[derive(Default)]
-struct Books {
-    /// How each job's latest request to the model went.
-    troubles: BTreeMap<String, Option<ModelTrouble>>,
-    /// For each pass, its job and the credential that it stands for.
-    passes: BTreeMap<String, (String, String)>,
+struct State {
+    /// The jobs whose latest request to the model went wrong.
+    troubles: BTreeMap<String, ModelTrouble>,
+    passes: BTreeMap<String, Pass>,
+    /// How many tokens each job has used.
     tokens: BTreeMap<String, u64>,
 }
 
 struct Shared {
     upstream: String,
     budget: Option<u64>,
-    books: Mutex<Books>,
+    state: Mutex<State>,
 }
 
 pub struct ModelProxy {
@@ -73,7 +82,7 @@ impl ModelProxy {
         let shared = Arc::new(Shared {
             upstream: upstream.trim_end_matches('/').into(),
             budget,
-            books: Mutex::default(),
+            state: Mutex::default(),
         });
         let served = Arc::clone(&shared);
         let listen = move || {
@@ -87,31 +96,34 @@ impl ModelProxy {
         Ok(Self { address, shared })
     }
 
-    /// No other program on this machine can guess it.
+    /// Makes a pass that stands for this credential. It is random, so no other program on this
+    /// machine can guess it.
     pub fn pass(&self, job: &str, credential: &str) -> Result<String> {
         let mut random = [0; 16];
         getrandom::fill(&mut random)
             .map_err(|cause| Error::new(format!("cannot make a pass: {cause}")))?;
         let pass = format!("checkrein-{}", Digest::of(random));
-        let mut books = self.shared.books();
-        books
-            .passes
-            .insert(pass.clone(), (job.into(), credential.into()));
-        books.troubles.remove(job);
+        let mut state = self.shared.state();
+        let meaning = Pass {
+            job: job.into(),
+            credential: credential.into(),
+        };
+        state.passes.insert(pass.clone(), meaning);
+        state.troubles.remove(job);
         Ok(pass)
     }
 
     pub fn tokens(&self) -> BTreeMap<String, u64> {
-        self.shared.books().tokens.clone()
+        self.shared.state().tokens.clone()
     }
 
     /// What went wrong with the last request of the job's latest attempt.
     pub fn trouble(&self, job: &str) -> Option<ModelTrouble> {
-        self.shared.books().troubles.get(job).copied().flatten()
+        self.shared.state().troubles.get(job).copied()
     }
 
     pub fn passes(&self) -> Vec<String> {
-        self.shared.books().passes.keys().cloned().collect()
+        self.shared.state().passes.keys().cloned().collect()
     }
 
     pub fn is_spent(&self) -> bool {
@@ -120,10 +132,12 @@ impl ModelProxy {
 }
 
 fn refuse(mut stream: &TcpStream, status: u16, why: &str) -> std::io::Result<()> {
-    let body = json!({"type": "error", "error": {"type": "invalid_request_error", "message": format!("checkrein: {why}")}}).to_string();
+    let error = json!({"type": "invalid_request_error", "message": format!("checkrein: {why}")});
+    let body = json!({"type": "error", "error": error}).to_string();
     write!(
         stream,
-        "HTTP/1.1 {status} Refused\r\ncontent-type: application/json\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}",
+        "HTTP/1.1 {status} Refused\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\
+         connection: close\r\n\r\n{body}",
         body.len()
     )
 }
@@ -193,7 +207,8 @@ fn read_body(reader: &mut impl BufRead, headers: &[(String, String)]) -> std::io
     }
 }
 
-/// The counts in one event of a stream, or in a whole answer. A later count of a kind replaces the earlier.
+/// The counts in one event of a stream, or in a whole answer. A later count of a kind replaces the
+/// earlier.
 fn usage_in(line: &[u8]) -> Vec<(String, u64)> {
     let event: Value =
         serde_json::from_slice(line.strip_prefix(b"data:").unwrap_or(line)).unwrap_or_default();
@@ -210,48 +225,45 @@ fn usage_in(line: &[u8]) -> Vec<(String, u64)> {
 }
 
 impl Shared {
-    fn books(&self) -> MutexGuard<'_, Books> {
-        self.books.lock().unwrap_or_else(PoisonError::into_inner)
+    fn state(&self) -> MutexGuard<'_, State> {
+        locked(&self.state)
     }
 
     fn is_spent(&self) -> bool {
-        self.budget.is_some_and(|budget| {
-            self.books()
-                .tokens
-                .values()
-                .fold(0, |sum: u64, used| sum.saturating_add(*used))
-                >= budget
-        })
+        let used = self
+            .state()
+            .tokens
+            .values()
+            .copied()
+            .fold(0, u64::saturating_add);
+        self.budget.is_some_and(|budget| used >= budget)
+    }
+
+    /// Swaps each pass in these headers for its credential, and returns the job that it is for.
+    fn swap_passes(&self, headers: &mut [(String, String)]) -> Option<String> {
+        let mut job = None;
+        for (name, value) in headers {
+            let text = value.trim_start_matches("Bearer ");
+            if listed("x-api-key authorization", name)
+                && let Some(pass) = self.state().passes.get(text)
+            {
+                *value = value.replace(text, &pass.credential);
+                job = Some(pass.job.clone());
+            }
+        }
+        job
     }
 
     fn serve(&self, stream: TcpStream) -> std::io::Result<()> {
         stream.set_read_timeout(Some(Duration::from_secs(120)))?;
         let mut reader = BufReader::new(&stream);
-        let Head {
-            method,
-            path,
-            mut headers,
-        } = read_head(&mut reader)?;
-        let body = read_body(&mut reader, &headers)?;
-        let mut job = None;
-        for (_, value) in headers
-            .iter_mut()
-            .filter(|(name, _)| listed("x-api-key authorization", name))
-        {
-            let pass = value.trim_start_matches("Bearer ").to_owned();
-            if let Some((own, credential)) = self.books().passes.get(&pass) {
-                *value = value.replace(&pass, credential);
-                job = Some(own.clone());
-            }
-        }
-        let job = match job {
-            Some(job) if path.starts_with('/') => job,
+        let mut head = read_head(&mut reader)?;
+        let body = read_body(&mut reader, &head.headers)?;
+        let job = match self.swap_passes(&mut head.headers) {
+            Some(job) if head.path.starts_with('/') => job,
             _ => {
-                return refuse(
-                    &stream,
-                    401,
-                    "this request has no pass, or names another host",
-                );
+                let why = "this request has no pass, or names another host";
+                return refuse(&stream, 401, why);
             }
         };
         if self.is_spent() {
@@ -259,13 +271,12 @@ impl Shared {
         }
 
         let mut request = ureq::http::Request::builder()
-            .method(method.as_str())
-            .uri(format!("{}{path}", self.upstream));
-        for (name, value) in headers
-            .iter()
-            .filter(|(name, _)| !listed(OWN_HEADERS, name))
-        {
-            request = request.header(name, value);
+            .method(head.method.as_str())
+            .uri(format!("{}{}", self.upstream, head.path));
+        for (name, value) in &head.headers {
+            if !listed(OWN_HEADERS, name) {
+                request = request.header(name, value);
+            }
         }
         let is_loopback = ["://127.", "://localhost"]
             .iter()
@@ -276,7 +287,10 @@ impl Shared {
             Ok(response) => ModelTrouble::of_status(response.status().as_u16()),
             Err(_) => Some(ModelTrouble::Unreachable),
         };
-        self.books().troubles.insert(job.clone(), trouble);
+        match trouble {
+            Some(trouble) => self.state().troubles.insert(job.clone(), trouble),
+            None => self.state().troubles.remove(&job),
+        };
         match answer {
             Ok(response) => self.relay(&job, response, &stream),
             Err(cause) => refuse(
@@ -287,6 +301,7 @@ impl Shared {
         }
     }
 
+    /// Streams the model's answer to the agent, and counts its tokens on the way.
     fn relay(
         &self,
         job: &str,
@@ -318,8 +333,8 @@ impl Shared {
         while reader.read_until(b'\n', &mut line)? > 0 {
             for (kind, count) in usage_in(&line) {
                 let more = count.saturating_sub(counted.insert(kind, count).unwrap_or_default());
-                let mut books = self.books();
-                let used = books.tokens.entry(job.into()).or_default();
+                let mut state = self.state();
+                let used = state.tokens.entry(job.into()).or_default();
                 *used = used.saturating_add(more);
             }
             stream.write_all(&line)?;

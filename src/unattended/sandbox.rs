@@ -1,4 +1,7 @@
-//! Runs one command inside the sandbox. It has a *cell*: a folder that holds its work tree and its home.
+//! Runs one command inside the sandbox.
+//!
+//! Each command has a *work area*: a scratch folder that holds its copy of the project in `tree`,
+//! and its home folder in `home`. It can write nowhere else.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -20,13 +23,15 @@ use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
 use crate::sys::{disk, files, process};
 use crate::ticket::verify::runs::CommandRunner;
-use crate::unattended;
 use crate::unattended::copies::Copies;
 use crate::unattended::journal::Journal;
 use crate::unattended::mounts::Mounts;
+use crate::unattended::needs::no_sandbox;
 use crate::unattended::proxy::ModelProxy;
-use crate::unattended::{advice, microvm};
+use crate::unattended::{Limits, advice, agent_program, journal, microvm};
 
+/// Each script prints this first, which shows that the sandbox started it.
+const STARTED: &str = "checkrein: inside the sandbox\n";
 /// Tools find their own files by these, since HOME is a scratch folder.
 const TOOLCHAIN_VARIABLES: [(&str, &str); 4] = [
     ("RUSTUP_HOME", ".rustup"),
@@ -42,10 +47,10 @@ const CERTIFICATE_VARIABLES: [&str; 4] = [
     "REQUESTS_CA_BUNDLE",
 ];
 
-/// What a command may reach beside its work tree.
+/// What a command may reach on the network.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum NetworkAccess<'a> {
-    /// The model too, for the job of this name.
+    /// The listed hosts, and the model on behalf of the job of this name.
     Model(&'a str),
     ListedHosts,
 }
@@ -67,7 +72,7 @@ impl<'a> Sandbox<'a> {
     pub fn new(
         ticket: &Ticket,
         policy: &'a Policy,
-        limits: &unattended::Limits,
+        limits: &Limits,
         journal: &Journal,
     ) -> Result<Self> {
         let tree = ticket.tree.clone();
@@ -99,7 +104,7 @@ impl<'a> Sandbox<'a> {
             tree,
             deadline: limits.deadline,
             proxy: ModelProxy::start(&upstream, limits.tokens)?,
-            copies: Copies::new(unattended::logs_folder(ticket).join("setup.log")),
+            copies: Copies::new(journal::setup_log(ticket)),
             mounts,
             credentials,
             scratch,
@@ -107,71 +112,65 @@ impl<'a> Sandbox<'a> {
         })
     }
 
-    /// Checks that the sandbox blocks reads and writes outside the work tree, before any agent runs
-    /// in it. Returns `Some` if it does, but the agent's program cannot be found there.
-    pub fn prove(&self) -> Result<Option<Error>> {
-        let refusal = |why: &str| Error::new(format!("there is no working sandbox: {why}"));
-        let cell = self.cell()?;
-        let bait = self.scratch.path().join("bait");
-        let folder = cell.path().join("tree");
-        let log = cell.path().join("log");
-        let outside = cell.path().join("outside");
-        files::write(&bait, b"within reach")?;
-        files::write(&folder.join("empty"), b"")?;
-        let agent = unattended::agent_program(self.policy);
-        let [bait, target] =
-            [&bait, &outside].map(|path| shell_quote(&path.to_string_lossy()).into_owned());
-        let probe = format!(
-            "cat {bait}; echo > {target}; command -v {} >/dev/null && echo > found; true",
-            shell_quote(agent)
-        );
-        self.confine(
-            &folder,
-            &probe,
-            Path::new("/dev/null"),
-            &log,
-            NetworkAccess::ListedHosts,
-            Duration::from_secs(120),
-        )
-        .map_err(|error| {
-            let output = files::read_lossy(&log).unwrap_or_default();
-            refusal(&error.message).help(advice::for_sandbox(self.policy, &output))
-        })?;
-        if outside.exists()
-            || files::read_lossy(&log).is_some_and(|output| output.contains("within reach"))
-        {
-            return Err(
-                refusal("its command lets a program read or write outside its work tree")
-                    .help("correct `sandbox` under [run], or remove it to use srt"),
-            );
-        }
-        if folder.join("found").exists() || (agent.contains('/') && !agent.starts_with(['/', '~']))
-        {
-            Ok(None)
-        } else {
-            Ok(Some(Error::new(format!(
-                "the agent's program, {agent}, cannot be run in the sandbox"
-            ))
-            .help(
-                "install it, or set `agent` under [run]; a folder under your home that it needs \
-                 goes in `read`",
-            )))
-        }
+    pub fn is_out_of_time(&self) -> bool {
+        self.deadline
+            .is_some_and(|deadline| Instant::now() >= deadline)
     }
 
-    pub(super) fn cell(&self) -> Result<TempDir> {
+    /// Checks that the sandbox blocks reads and writes outside the work tree, before any agent runs
+    /// in it. Returns `Some` if it does, but the agent's program cannot be found there.
+    pub fn check(&self) -> Result<Option<Error>> {
+        const HIDDEN_TEXT: &str = "within reach";
+        let area = self.new_area()?;
+        let folder = area.path().join("tree");
+        let log = area.path().join("log");
+        let unreadable = self.scratch.path().join("bait");
+        let unwritable = area.path().join("outside");
+        files::write(&unreadable, HIDDEN_TEXT.as_bytes())?;
+        files::write(&folder.join("empty"), b"")?;
+        let agent = agent_program(self.policy);
+        let probe = format!(
+            "cat {}; echo > {}; command -v {} >/dev/null && echo > found; true",
+            shell_quote(&unreadable.to_string_lossy()),
+            shell_quote(&unwritable.to_string_lossy()),
+            shell_quote(agent)
+        );
+        let ran = self.run_for(&folder, &probe, &log, Duration::from_secs(120));
+        let output = files::read_lossy(&log).unwrap_or_default();
+        if let Err(error) = ran {
+            return Err(no_sandbox(&error.message).help(advice::for_sandbox(self.policy, &output)));
+        }
+        if unwritable.exists() || output.contains(HIDDEN_TEXT) {
+            return Err(no_sandbox(
+                "its command lets a program read or write outside its work tree",
+            )
+            .help("correct `sandbox` under [run], or remove it to use srt"));
+        }
+        // A script of the project's cannot be found yet, since this work tree is empty.
+        let is_in_project = agent.contains('/') && !agent.starts_with(['/', '~']);
+        if folder.join("found").exists() || is_in_project {
+            return Ok(None);
+        }
+        let message = format!("the agent's program, {agent}, cannot be run in the sandbox");
+        Ok(Some(Error::new(message).help(
+            "install it, or set `agent` under [run]; a folder under your home that it needs goes \
+             in `read`",
+        )))
+    }
+
+    pub(super) fn new_area(&self) -> Result<TempDir> {
         let failed = |cause| Error::io("make a folder in", self.scratch.path(), &cause);
-        let cell = tempfile::Builder::new()
+        let area = tempfile::Builder::new()
             .prefix("")
             .tempdir_in(self.scratch.path())
             .map_err(failed)?;
-        ["tree", "home/tmp"]
-            .iter()
-            .try_for_each(|name| std::fs::create_dir_all(cell.path().join(name)))
-            .map_err(failed)
-            .map(|()| cell)
+        for name in ["tree", "home/tmp"] {
+            std::fs::create_dir_all(area.path().join(name)).map_err(failed)?;
+        }
+        Ok(area)
     }
 
+    /// The values that must not appear in a log or a commit.
     pub fn secrets(&self) -> impl Iterator<Item = String> {
         let is_secret = |(name, value): &(&String, &String)| {
             value.len() >= 12 && !name.ends_with("_URL") && !name.ends_with("_MODEL")
@@ -184,14 +183,11 @@ impl<'a> Sandbox<'a> {
     }
 
     /// The rules for one command, in srt's format.
-    fn settings(&self, cell: &Path, hosts: &[&str]) -> Result<serde_json::Value> {
-        let own = ["tree", "home"].map(|name| cell.join(name));
-        let readable = [
-            self.mounts.readable.as_slice(),
-            &own,
-            &[cell.join("command")],
-        ]
-        .concat();
+    fn settings(&self, area: &Path, hosts: &[&str]) -> Result<serde_json::Value> {
+        let own = ["tree", "home"].map(|name| area.join(name));
+        let mut readable = self.mounts.readable.clone();
+        readable.extend(own.clone());
+        readable.push(area.join("command"));
         let texts = |paths: &[PathBuf]| -> Vec<String> {
             paths
                 .iter()
@@ -213,7 +209,7 @@ impl<'a> Sandbox<'a> {
             }),
         );
         if microvm::is_chosen(self.policy) && microvm::has_kvm() {
-            let program = cell.join("bwrap");
+            let program = area.join("bwrap");
             files::write(
                 &program,
                 include_bytes!("../../templates/bwrap-with-kvm.sh"),
@@ -224,34 +220,20 @@ impl<'a> Sandbox<'a> {
         Ok(settings.into())
     }
 
-    /// The sandbox's own command, which runs the cell's script.
-    fn words(&self, cell: &Path) -> Vec<String> {
-        let [folder, settings, script] = [
-            cell.to_owned(),
-            cell.join("settings.json"),
-            cell.join("command"),
-        ]
-        .map(|path| path.to_string_lossy().into_owned());
-        let fill = |word: &String| {
-            word.replace("{settings}", &settings)
-                .replace("{folder}", &folder)
-        };
-        let mut words: Vec<_> = self
-            .policy
-            .run
-            .sandbox
-            .iter()
-            .map(fill)
-            .chain(["sh".into(), script])
-            .collect();
+    /// The sandbox's own command, which runs the script in the work area.
+    fn words(&self, area: &Path) -> Vec<String> {
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let mut words = Vec::new();
+        for word in &self.policy.run.sandbox {
+            let word = word.replace("{settings}", &text(&area.join("settings.json")));
+            words.push(word.replace("{folder}", &text(area)));
+        }
+        words.extend(["sh".into(), text(&area.join("command"))]);
         // A script of the project's is taken from the checkout, where no agent can change it.
-        if let Some(program) = words.first_mut().filter(|program| program.contains('/')) {
-            *program = self
-                .tree
-                .root
-                .join(&*program)
-                .to_string_lossy()
-                .into_owned();
+        if let Some(program) = words.first_mut()
+            && program.contains('/')
+        {
+            *program = text(&self.tree.root.join(&*program));
         }
         words
     }
@@ -261,7 +243,7 @@ impl<'a> Sandbox<'a> {
         &self,
         command: &mut Command,
         home: &Path,
-        reach: NetworkAccess,
+        access: NetworkAccess,
     ) -> Result<()> {
         command
             .env_clear()
@@ -276,45 +258,33 @@ impl<'a> Sandbox<'a> {
         command
             .envs(["TMPDIR", HEADLESS.temp_variable].map(|name| (name, home.join("tmp"))))
             .envs(HEADLESS.environment.iter().copied());
-        command.envs(TOOLCHAIN_VARIABLES.iter().filter_map(|(name, usual)| {
-            Some((
-                name,
-                std::env::var_os(name)
-                    .map(PathBuf::from)
-                    .or_else(|| Some(disk::home()?.join(usual)))
-                    .filter(|folder| folder.exists())?,
-            ))
-        }));
-        command.envs(
-            CERTIFICATE_VARIABLES
-                .iter()
-                .filter_map(|name| Some((name, std::env::var_os(name)?))),
-        );
-        let assigned = |entry: &str| {
-            entry
-                .split_once('=')
-                .map(|(name, value)| (name.to_owned(), value.to_owned()))
-                .or_else(|| Some((entry.to_owned(), std::env::var(entry).ok()?)))
-        };
-        command.envs(
-            self.policy
-                .run
-                .test_env
-                .texts()
-                .into_iter()
-                .filter_map(assigned),
-        );
-        if let NetworkAccess::Model(job) = reach {
+        for (name, usual) in TOOLCHAIN_VARIABLES {
+            let set = std::env::var_os(name).map(PathBuf::from);
+            if let Some(folder) = set.or_else(|| Some(disk::home()?.join(usual)))
+                && folder.exists()
+            {
+                command.env(name, folder);
+            }
+        }
+        for name in CERTIFICATE_VARIABLES {
+            if let Some(value) = std::env::var_os(name) {
+                command.env(name, value);
+            }
+        }
+        for entry in self.policy.run.test_env.texts() {
+            if let Some((name, value)) = entry.split_once('=') {
+                command.env(name, value);
+            } else if let Ok(value) = std::env::var(entry) {
+                command.env(entry, value);
+            }
+        }
+        if let NetworkAccess::Model(job) = access {
             for (name, value) in &self.credentials {
-                let is_key = HEADLESS.key_variables.contains(&name.as_str());
-                command.env(
-                    name,
-                    if is_key {
-                        self.proxy.pass(job, value)?
-                    } else {
-                        value.clone()
-                    },
-                );
+                if HEADLESS.key_variables.contains(&name.as_str()) {
+                    command.env(name, self.proxy.pass(job, value)?);
+                } else {
+                    command.env(name, value);
+                }
             }
             command.env(
                 HEADLESS.address_variable,
@@ -324,91 +294,90 @@ impl<'a> Sandbox<'a> {
         Ok(())
     }
 
-    /// Runs a line of shell in `folder`, which one of our work trees gave. It is an error if the sandbox did not start it.
+    /// Writes the sandbox's settings, and the script that runs `line`.
+    fn write_script(&self, area: &Path, line: &str, access: NetworkAccess) -> Result<()> {
+        let mut hosts = self.policy.run.hosts.texts();
+        if access != NetworkAccess::ListedHosts {
+            hosts.push(&self.proxy.address);
+        }
+        files::write_json(&area.join("settings.json"), &self.settings(area, &hosts)?)?;
+        let mut script = format!("echo '{}'\n", STARTED.trim_end());
+        // A listed host on loopback is outside the sandbox too, so it is reached only through the
+        // sandbox's proxy.
+        let is_loopback = |host: &&str| host.starts_with("127.") || host.starts_with("localhost");
+        if hosts.iter().any(is_loopback) {
+            script += "export NO_PROXY= no_proxy=\n";
+        }
+        files::write(
+            &area.join("command"),
+            format!("{script}{line}\n").as_bytes(),
+        )
+    }
+
+    /// Runs a line of shell in `folder`, which is the `tree` of a work area. Returns its exit code,
+    /// or `None` if it took longer than `limit`. It is an error if the sandbox did not start it.
     pub fn confine(
         &self,
         folder: &Path,
         line: &str,
         input: &Path,
         log: &Path,
-        reach: NetworkAccess,
+        access: NetworkAccess,
         limit: Duration,
     ) -> Result<Option<i32>> {
-        const STARTED: &str = "checkrein: inside the sandbox\n";
-        let cell = folder.parent().unwrap_or(folder);
-        let mut hosts = self.policy.run.hosts.texts();
-        if reach != NetworkAccess::ListedHosts {
-            hosts.push(&self.proxy.address);
-        }
-        files::write_json(&cell.join("settings.json"), &self.settings(cell, &hosts)?)?;
-        // A listed host on loopback is outside too, and is reached only through the sandbox's proxy.
-        let has_loopback = hosts
-            .iter()
-            .any(|host| host.starts_with("127.") || host.starts_with("localhost"));
-        let proxied = if has_loopback {
-            "export NO_PROXY= no_proxy=\n"
-        } else {
-            ""
-        };
-        let script = format!("echo '{}'\n{proxied}{line}\n", STARTED.trim_end());
-        files::write(&cell.join("command"), script.as_bytes())?;
-
-        let words = self.words(cell);
-        let mut command =
-            process::tethered(&words.iter().map(String::as_str).collect::<Vec<_>>(), input);
+        let area = folder.parent().unwrap_or(folder);
+        self.write_script(area, line, access)?;
+        let words = self.words(area);
+        let words: Vec<_> = words.iter().map(String::as_str).collect();
+        let mut command = process::tethered(&words, input);
         command.current_dir(folder);
-        self.set_variables(&mut command, &cell.join("home"), reach)?;
-        let raw = cell.join("output");
+        self.set_variables(&mut command, &area.join("home"), access)?;
+        let raw = area.join("output");
         files::remove(&raw)?;
-        let exit = process::supervise(
-            command,
-            &raw,
-            self.deadline.map_or(limit, |deadline| {
-                limit.min(deadline.saturating_duration_since(Instant::now()))
-            }),
-            |_| {},
-        )?;
-        let output = self
-            .secrets()
-            .fold(process::end_of(&raw), |output, secret| {
-                output.replace(&secret, "(secret)")
-            });
+        let limit = match self.deadline {
+            Some(deadline) => limit.min(deadline.saturating_duration_since(Instant::now())),
+            None => limit,
+        };
+        let exit = process::supervise(command, &raw, limit, |_| {})?;
+
+        let mut output = process::end_of(&raw);
+        for secret in self.secrets() {
+            output = output.replace(&secret, "(secret)");
+        }
         files::write(
             log,
             without_tokens(&output.replacen(STARTED, "", 1)).as_bytes(),
         )?;
-        match exit {
-            None if self
-                .deadline
-                .is_some_and(|deadline| Instant::now() >= deadline) =>
-            {
-                Err(Error::new("the run's time is up"))
-            }
-            _ if output.contains(STARTED)
-                || raw
-                    .metadata()
-                    .is_ok_and(|file| file.len() > process::MAX_OUTPUT_BYTES) =>
-            {
-                Ok(exit)
-            }
-            _ => Err(Error::new(format!(
-                "the sandbox did not start: {}",
-                clipped(&output, 300)
-            ))),
+        if exit.is_none() && self.is_out_of_time() {
+            return Err(Error::new("the run's time is up"));
         }
+        // Only the end of a long output is read, so its first line may be missing.
+        let is_cut = raw
+            .metadata()
+            .is_ok_and(|file| file.len() > process::MAX_OUTPUT_BYTES);
+        if !output.contains(STARTED) && !is_cut {
+            let said = clipped(&output, 300);
+            return Err(Error::new(format!("the sandbox did not start: {said}")));
+        }
+        Ok(exit)
+    }
+
+    /// Runs a command that has no input and no access to the model.
+    fn run_for(
+        &self,
+        folder: &Path,
+        line: &str,
+        log: &Path,
+        limit: Duration,
+    ) -> Result<Option<i32>> {
+        let input = Path::new("/dev/null");
+        self.confine(folder, line, input, log, NetworkAccess::ListedHosts, limit)
     }
 }
 
 impl CommandRunner for Sandbox<'_> {
     fn run(&self, folder: &Path, command: &str, log: &Path) -> Result<Option<i32>> {
-        self.confine(
-            folder,
-            command,
-            Path::new("/dev/null"),
-            log,
-            NetworkAccess::ListedHosts,
-            self.policy.pipeline.timeout,
-        )
+        self.run_for(folder, command, log, self.policy.pipeline.timeout)
     }
 
     fn check_out(&self, commit: &CommitId) -> Result<TempDir> {

@@ -20,153 +20,143 @@ pub(super) enum TaskKind {
     Code,
 }
 
+impl TaskKind {
+    fn includes(self, node: &Node) -> bool {
+        node.is_test == (self == Self::Tests)
+    }
+}
+
 /// A task can start once what it needs has passed, and no earlier task that is still to land shares
 /// a file with it.
 fn is_ready(graph: &Graph, states: &[JobState], index: usize, node: &Node) -> bool {
-    let is_in_the_way = |(other_index, (other, state)): (usize, (&Node, &JobState))| {
-        (matches!(state, JobState::Running(_))
-            || (*state == JobState::Waiting && other_index < index))
-            && other.shares_files_with(node)
-    };
-    node.needs
-        .iter()
-        .all(|need| states.get(*need).is_some_and(JobState::is_out_of_the_way))
-        && !graph
-            .nodes
-            .iter()
-            .zip(states)
-            .enumerate()
-            .any(is_in_the_way)
+    for (other_index, (other, state)) in graph.nodes.iter().zip(states).enumerate() {
+        let goes_first = match state {
+            JobState::Running(_) => true,
+            JobState::Waiting => other_index < index,
+            _ => false,
+        };
+        if goes_first && other.shares_files_with(node) {
+            return false;
+        }
+    }
+    let is_met = |need: &usize| states.get(*need).is_some_and(JobState::needs_no_agent);
+    node.needs.iter().all(is_met)
 }
 
 /// The task's own words, without its files and dependencies.
 fn title(node: &Node) -> String {
     let text = one_line(&node.task.text);
-    [". ", " — ", " Files:", " (depends"]
-        .iter()
-        .fold(text.as_str(), |text, mark| {
-            text.split(mark).next().unwrap_or(text)
-        })
-        .trim_end_matches('.')
-        .to_owned()
+    let mut title = text.as_str();
+    for mark in [". ", " — ", " Files:", " (depends"] {
+        title = title.split(mark).next().unwrap_or(title);
+    }
+    title.trim_end_matches('.').to_owned()
+}
+
+/// Ticks the box on each line whose first word after `[ ]` is this id.
+fn with_tick(list: &str, id: &str) -> String {
+    let mut ticked = String::new();
+    for line in list.split_inclusive('\n') {
+        let (_, rest) = line.split_once("[ ]").unwrap_or_default();
+        let mut words = rest.split(|c: char| !c.is_alphanumeric() && c != '-');
+        if words.find(|word| !word.is_empty()) == Some(id) {
+            ticked += &line.replacen("[ ]", "[x]", 1);
+        } else {
+            ticked += line;
+        }
+    }
+    ticked
 }
 
 impl Runner<'_> {
     pub(super) fn run_tasks(&self, graph: &Graph, kind: TaskKind) {
-        let own = || {
-            graph
-                .nodes
-                .iter()
-                .enumerate()
-                .filter(|(_, node)| node.is_test == (kind == TaskKind::Tests))
-        };
-        let states = || {
-            graph
-                .nodes
-                .iter()
-                .map(|node| self.view.state(&node.task.id))
-                .collect::<Vec<_>>()
-        };
         let (ended, endings) = mpsc::channel();
         std::thread::scope(|scope| {
             let mut running = 0;
             loop {
-                for (_, node) in
-                    own().filter(|(_, node)| self.view.state(&node.task.id) == JobState::Waiting)
+                self.mark_blocked(graph, kind);
+                if let Some(node) = self.next_ready(graph, kind)
+                    && running < self.limits.jobs
+                    && !self.is_at_limit()
                 {
-                    let unmet_need = node
-                        .needs
-                        .iter()
-                        .filter_map(|need| graph.nodes.get(*need))
-                        .find(|need| {
-                            matches!(
-                                self.view.state(&need.task.id),
-                                JobState::Failed(..) | JobState::Blocked(_) | JobState::ForAPerson
-                            )
-                        });
-                    if let Some(need) = unmet_need {
-                        self.view
-                            .set(&node.task.id, JobState::Blocked(need.task.id.clone()));
-                    }
-                }
-                let now = states();
-                let next = own().find(|(index, node)| {
-                    now.get(*index) == Some(&JobState::Waiting)
-                        && is_ready(graph, &now, *index, node)
-                });
-                match next {
-                    Some((_, node)) if running < self.limits.jobs && !self.is_at_limit() => {
-                        self.view.claim(&node.task.id);
-                        let ended = ended.clone();
-                        scope.spawn(move || ended.send(self.run_task(node)));
-                        running += 1;
-                    }
-                    _ if running > 0 && endings.recv().is_ok() => running -= 1,
-                    _ => break,
+                    self.view.mark_started(&node.task.id);
+                    let ended = ended.clone();
+                    scope.spawn(move || {
+                        self.run_task(node);
+                        ended.send(())
+                    });
+                    running += 1;
+                } else if running > 0 && endings.recv().is_ok() {
+                    running -= 1;
+                } else {
+                    break;
                 }
             }
         });
     }
 
-    fn run_task(&self, node: &Node) -> bool {
-        let kind = if node.is_test {
+    /// Marks each waiting task that needs one which this run will not do.
+    fn mark_blocked(&self, graph: &Graph, kind: TaskKind) {
+        let state = |node: &Node| self.view.state(&node.task.id);
+        for node in &graph.nodes {
+            if !kind.includes(node) || state(node) != JobState::Waiting {
+                continue;
+            }
+            let mut needs = node.needs.iter().filter_map(|need| graph.nodes.get(*need));
+            if let Some(need) = needs.find(|need| state(need).blocks_others()) {
+                let blocked = JobState::Blocked(need.task.id.clone());
+                self.view.set(&node.task.id, blocked);
+            }
+        }
+    }
+
+    fn next_ready<'g>(&self, graph: &'g Graph, kind: TaskKind) -> Option<&'g Node> {
+        let state = |node: &Node| self.view.state(&node.task.id);
+        let states: Vec<_> = graph.nodes.iter().map(state).collect();
+        for (index, (node, state)) in graph.nodes.iter().zip(&states).enumerate() {
+            if kind.includes(node)
+                && *state == JobState::Waiting
+                && is_ready(graph, &states, index, node)
+            {
+                return Some(node);
+            }
+        }
+        None
+    }
+
+    fn run_task(&self, node: &Node) {
+        let commit_type = if node.is_test {
             "test"
         } else if documents::is_bug(self.ticket.document("brief.md")) {
             "fix"
         } else {
             "feat"
         };
+        let mut files: Vec<_> = node.task.writes().cloned().collect();
+        files.extend(node.former_files.iter().map(RepoPath::to_string));
         let job = Job {
             name: &node.task.id,
             identity: node.identity.clone(),
-            prompt: prompts::task(&self.ticket, self.policy, node) + &prompts::redo(node),
-            files: node
-                .task
-                .writes()
-                .cloned()
-                .chain(node.former_files.iter().map(RepoPath::to_string))
-                .collect(),
-            subject: (kind, title(node)),
+            prompt: prompts::task(&self.ticket, self.policy, node),
+            files,
+            commit_type,
+            subject: &title(node),
             node: Some(node),
             judge: &|candidate| self.judge_task(node, candidate),
         };
-        let has_passed = self.perform(&job);
-        if has_passed {
+        if self.perform(&job) {
             self.tick(&node.task.id);
         }
-        has_passed
     }
 
     /// Ticks the task for the people who read the list. The history says what is done, so a failure
     /// here loses nothing.
     pub(super) fn tick(&self, id: &str) {
         let _turn = self.landing.lock();
-        let file = self
-            .ticket
-            .tree
-            .root
-            .join(self.ticket.path(self.ticket.task_file()));
-        let is_own = |line: &str| {
-            line.split_once("[ ]").is_some_and(|(_, rest)| {
-                rest.split(|c: char| !c.is_alphanumeric() && c != '-')
-                    .find(|word| !word.is_empty())
-                    == Some(id)
-            })
-        };
-        if let Ok(Some(text)) = files::read_text(&file) {
-            drop(files::write(
-                &file,
-                text.split_inclusive('\n')
-                    .map(|line| {
-                        if is_own(line) {
-                            line.replacen("[ ]", "[x]", 1)
-                        } else {
-                            line.to_owned()
-                        }
-                    })
-                    .collect::<String>()
-                    .as_bytes(),
-            ));
+        let ticket = &self.ticket;
+        let file = ticket.tree.root.join(ticket.path(ticket.task_file()));
+        if let Ok(Some(list)) = files::read_text(&file) {
+            drop(files::write(&file, with_tick(&list, id).as_bytes()));
         }
     }
 }

@@ -1,7 +1,8 @@
-//! What one run of `[run] setup` made, and when another copy may have that instead of a run of its own.
+//! Records what one run of `[run] setup` made, so that other copies can be given that and need not
+//! run it again.
 //!
-//! A set-up may build the code, so its result fits only a commit that differs in nothing that it read. The file system
-//! tells what it read, by the times of access.
+//! A set-up may build the code, so its result fits only a commit that differs in nothing that it
+//! read. The files' times of access tell what it read.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{File, FileTimes};
@@ -58,9 +59,9 @@ impl Footprint {
     }
 }
 
-/// A copy in which `setup` has run, and nothing else ever does.
+/// A copy in which `setup` has run. No other command ever runs in it.
 pub struct FinishedSetup {
-    cell: TempDir,
+    area: TempDir,
     pub commit: CommitId,
     footprint: Footprint,
     /// The files and links that hold the copy's own path, as a virtual environment's do.
@@ -68,20 +69,20 @@ pub struct FinishedSetup {
 }
 
 impl FinishedSetup {
-    /// Watches `run`, which runs the set-up in `cell`.
+    /// Watches `run`, which runs the set-up in `area`.
     pub fn observe(
-        cell: TempDir,
+        area: TempDir,
         commit: &CommitId,
         run: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<Self> {
-        let tree = cell.path().join("tree");
+        let tree = area.path().join("tree");
         let before = entries(&tree, &|path| path != ".git");
         let keeps_access_times = mark_unread(&tree, &before);
         let modified_at: BTreeMap<_, _> = before
             .keys()
             .map(|path| (path, times(&tree.join(path)).map(|(_, modified)| modified)))
             .collect();
-        run(cell.path())?;
+        run(area.path())?;
 
         let has_read_index =
             times(&tree.join(".git/index")).is_none_or(|(accessed, _)| accessed != UNREAD);
@@ -111,15 +112,16 @@ impl FinishedSetup {
             .iter()
             .map(|path| Path::new("tree").join(path))
             .chain(["home".into()]);
-        let self_references = self_references(cell.path(), kept);
+        let self_references = self_references(area.path(), kept);
         Ok(Self {
-            cell,
+            area,
             commit: commit.to_owned(),
             footprint,
             self_references,
         })
     }
 
+    /// Whether this set-up also holds for a commit with these differences from its own.
     pub fn fits(&self, differences: &[Difference]) -> bool {
         !differences.iter().any(|difference| {
             let adds_or_removes = difference.before.is_none() || difference.after.is_none();
@@ -128,17 +130,17 @@ impl FinishedSetup {
         })
     }
 
-    /// Gives another cell the home folder, which holds the package managers' downloads.
-    pub fn copy_home(&self, cell: &Path) -> Result<()> {
-        copy(&self.cell.path().join("home/."), &cell.join("home"))?;
-        self.relocate("home", cell)
+    /// Gives another work area the home folder, which holds the package managers' downloads.
+    pub fn copy_home(&self, area: &Path) -> Result<()> {
+        copy(&self.area.path().join("home/."), &area.join("home"))?;
+        self.relocate("home", area)
     }
 
-    /// Leaves another cell as if the set-up had run there.
-    pub fn copy_all(&self, cell: &Path) -> Result<()> {
+    /// Leaves another work area as if the set-up had run there.
+    pub fn copy_all(&self, area: &Path) -> Result<()> {
         for path in &self.footprint.written {
-            // Skip a path below another written one. That folder may have become a symlink, which
-            // would lead out of the cell.
+            // A path below another written one is skipped. That folder may have become a symlink,
+            // which would lead out of the work area.
             if path
                 .ancestors()
                 .skip(1)
@@ -146,7 +148,7 @@ impl FinishedSetup {
             {
                 continue;
             }
-            let [from, to] = [self.cell.path(), cell].map(|cell| cell.join("tree").join(path));
+            let [from, to] = [self.area.path(), area].map(|area| area.join("tree").join(path));
             match to.symlink_metadata() {
                 Ok(entry) if entry.is_dir() => std::fs::remove_dir_all(&to)
                     .map_err(|cause| Error::io("remove", &to, &cause))?,
@@ -154,48 +156,47 @@ impl FinishedSetup {
                 Err(_) => {}
             }
             if from.symlink_metadata().is_ok() {
-                let folder = to.parent().unwrap_or(cell);
+                let folder = to.parent().unwrap_or(area);
                 std::fs::create_dir_all(folder)
                     .map_err(|cause| Error::io("make", folder, &cause))?;
                 copy(&from, &to)?;
             }
         }
-        self.relocate("tree", cell)?;
-        self.copy_home(cell)
+        self.relocate("tree", area)?;
+        self.copy_home(area)
     }
 
-    /// Rewrites the set-up's own path to that of `cell`, in the files below `part`. All cells have
-    /// names of one length, so binary files survive that too.
-    fn relocate(&self, part: &str, cell: &Path) -> Result<()> {
-        let [old, new] = [self.cell.path(), cell].map(|cell| cell.to_string_lossy());
-        for path in self
-            .self_references
-            .iter()
-            .filter(|path| path.starts_with(part))
-        {
-            let file = cell.join(path);
-            let rewrite = || {
-                if let Ok(target) = file.read_link() {
-                    std::fs::remove_file(&file)?;
-                    return os::link(
-                        Path::new(&target.to_string_lossy().replace(&*old, &new)),
-                        &file,
-                    );
-                }
-                let metadata = file.metadata()?;
-                let mut bytes = std::fs::read(&file)?;
-                for start in memmem::find_iter(&bytes, old.as_bytes()).collect::<Vec<_>>() {
-                    bytes.splice(start..start + old.len(), new.bytes());
-                }
-                std::fs::remove_file(&file)?;
-                std::fs::write(&file, bytes)?;
-                File::open(&file)?.set_modified(metadata.modified()?)?;
-                std::fs::set_permissions(&file, metadata.permissions())
-            };
-            rewrite().map_err(|cause| Error::io("rewrite", &file, &cause))?;
+    /// Replaces the path of the set-up's work area with that of `area`, in the files below `part`.
+    /// All work areas have paths of the same length, so this is safe in binary files too.
+    fn relocate(&self, part: &str, area: &Path) -> Result<()> {
+        let [old, new] = [self.area.path(), area].map(Path::to_string_lossy);
+        for path in &self.self_references {
+            if path.starts_with(part) {
+                let file = area.join(path);
+                replace_in(&file, &old, &new)
+                    .map_err(|cause| Error::io("rewrite", &file, &cause))?;
+            }
         }
         Ok(())
     }
+}
+
+/// Replaces text in a link's target or a file's content. A file keeps its mode and its time.
+fn replace_in(file: &Path, old: &str, new: &str) -> std::io::Result<()> {
+    if let Ok(target) = file.read_link() {
+        let target = target.to_string_lossy().replace(old, new);
+        std::fs::remove_file(file)?;
+        return os::link(Path::new(&target), file);
+    }
+    let metadata = file.metadata()?;
+    let mut bytes = std::fs::read(file)?;
+    for start in memmem::find_iter(&bytes, old.as_bytes()).collect::<Vec<_>>() {
+        bytes.splice(start..start + old.len(), new.bytes());
+    }
+    std::fs::remove_file(file)?;
+    std::fs::write(file, bytes)?;
+    File::open(file)?.set_modified(metadata.modified()?)?;
+    std::fs::set_permissions(file, metadata.permissions())
 }
 
 /// The project's top and all below it, but for its repository.
@@ -226,7 +227,8 @@ fn mark_unread(tree: &Path, entries: &BTreeMap<PathBuf, FileKind>) -> bool {
     for (path, _) in entries.iter().filter(|(_, kind)| **kind != FileKind::Link) {
         set(&tree.join(path), unread);
     }
-    // git reads again each file that is not older than its index, and a build asks git whether anything has changed.
+    // A build may ask git whether anything has changed, and git then reads each file that is not
+    // older than its index. So the index is dated in the future.
     let later = SystemTime::now() + Duration::from_secs(2);
     set(&tree.join(".git/index"), unread.set_modified(later));
     let probe = tree.join(".git/HEAD");
@@ -235,10 +237,11 @@ fn mark_unread(tree: &Path, entries: &BTreeMap<PathBuf, FileKind>) -> bool {
         && times(&probe).is_some_and(|(accessed, _)| accessed != UNREAD)
 }
 
-fn self_references(cell: &Path, kept: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
-    let own_path = cell.as_os_str().as_encoded_bytes();
+/// The files and links, at or below the paths in `kept`, that hold the work area's own path.
+fn self_references(area: &Path, kept: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let own_path = area.as_os_str().as_encoded_bytes();
     let holds_own_path = |path: &PathBuf| {
-        let file = cell.join(path);
+        let file = area.join(path);
         let content = match file.symlink_metadata() {
             Ok(entry) if entry.is_symlink() => file
                 .read_link()
@@ -250,12 +253,12 @@ fn self_references(cell: &Path, kept: impl Iterator<Item = PathBuf>) -> Vec<Path
     };
     let mut found = Vec::new();
     for top in kept {
-        if cell
+        if area
             .join(&top)
             .symlink_metadata()
             .is_ok_and(|entry| entry.is_dir())
         {
-            let below = walk_folder(&Disk, &cell.join(&top), usize::MAX, &|_| true);
+            let below = walk_folder(&Disk, &area.join(&top), usize::MAX, &|_| true);
             found.extend(
                 below
                     .iter()

@@ -1,4 +1,5 @@
-//! Makes every check before any agent starts, and gathers all that is missing. A dry run takes the same path.
+//! Makes every check before any agent starts, and reports all that is missing at once. A dry run
+//! makes the same checks.
 
 use checkrein_core::policy::Policy;
 use checkrein_core::ticket::Ticket;
@@ -20,13 +21,13 @@ pub(super) enum Purpose {
     DryRun,
 }
 
-/// What a check gave, if it passed.
+/// Returns a check's value, or adds its error to `missing`.
 fn passed<T>(check: Result<T>, missing: &mut Vec<Error>) -> Option<T> {
     check.map_err(|error| missing.push(error)).ok()
 }
 
-/// A sandbox that has been seen to confine a program, and to hold the agent's.
-fn proven_sandbox<'a>(
+/// Makes the sandbox, and checks that it confines a program and can run the agent's.
+fn checked_sandbox<'a>(
     ticket: &Ticket,
     policy: &'a Policy,
     limits: &Limits,
@@ -34,25 +35,17 @@ fn proven_sandbox<'a>(
     missing: &mut Vec<Error>,
 ) -> Option<Sandbox<'a>> {
     let absent = needs::of_sandbox(ticket, policy);
-    let is_installed = absent.is_empty();
+    if absent.is_empty()
+        && let Some(journal) = journal
+        && let Some(sandbox) = passed(Sandbox::new(ticket, policy, limits, journal), missing)
+        && let Some(agent_problem) = passed(sandbox.check(), missing)
+    {
+        missing.extend(agent_problem);
+        return Some(sandbox);
+    }
     missing.extend(absent);
-    let mut sandbox = None;
-    if is_installed && let Some(journal) = journal {
-        sandbox = passed(Sandbox::new(ticket, policy, limits, journal), missing);
-    }
-    let proof = sandbox
-        .as_ref()
-        .and_then(|sandbox| passed(sandbox.prove(), missing));
-    match proof {
-        Some(agent_problem) => {
-            missing.extend(agent_problem);
-            sandbox
-        }
-        None => {
-            missing.extend(needs::agent_on_this_machine(policy));
-            None
-        }
-    }
+    missing.extend(needs::agent_on_this_machine(policy));
+    None
 }
 
 pub(super) fn prepare<'a>(
@@ -62,7 +55,7 @@ pub(super) fn prepare<'a>(
     view: &'a ProgressView,
     purpose: Purpose,
 ) -> std::result::Result<(Runner<'a>, Graph), Vec<Error>> {
-    let alone = |error| vec![error];
+    let only_error = |error| vec![error];
     let mut missing = Vec::new();
     let git = Git::at(&ticket.tree.root).without_hooks();
     let journal = passed(Journal::open(&ticket), &mut missing);
@@ -71,8 +64,8 @@ pub(super) fn prepare<'a>(
     if may_move_branch && let Some(journal) = &journal {
         passed(journal.recover(&git), &mut missing);
     }
-    let work = gather::work(&ticket, policy).map_err(alone)?;
-    let status = gather::status(&ticket, policy, &work).map_err(alone)?;
+    let work = gather::work(&ticket, policy).map_err(only_error)?;
+    let status = gather::status(&ticket, policy, &work).map_err(only_error)?;
     let out_of_phase = needs::of_ticket(&ticket, policy, &status);
     let is_in_phase = out_of_phase.is_none();
     missing.extend(out_of_phase);
@@ -81,15 +74,16 @@ pub(super) fn prepare<'a>(
     missing.extend(needs::key(policy, |name| {
         std::env::var(name).is_ok_and(|value| !value.trim().is_empty())
     }));
-    let sandbox = proven_sandbox(&ticket, policy, limits, journal.as_ref(), &mut missing);
+    let sandbox = checked_sandbox(&ticket, policy, limits, journal.as_ref(), &mut missing);
 
     let (Some(journal), Some(graph), Some(sandbox), true) = (journal, graph, sandbox, is_in_phase)
     else {
         return Err(missing);
     };
-    // With the paperwork committed first, the set-up that is tried also fits the first job.
+    // The paperwork is committed before the set-up is tried, so that the first job can reuse that
+    // set-up.
     if may_move_branch && missing.is_empty() {
-        commit_paperwork(&git, &ticket, policy).map_err(alone)?;
+        commit_paperwork(&git, &ticket, policy).map_err(only_error)?;
     }
     view.list(&graph);
     // The set-up and the tests may take minutes, so what is known by now is said first.
@@ -127,7 +121,7 @@ pub fn as_list(missing: &[Error]) -> String {
     items.join("\n")
 }
 
-/// It is a refusal if the ticket's own state forbids the run.
+/// One error for all that is missing. It is a refusal if the ticket's own state forbids the run.
 pub fn refusal(missing: Vec<Error>) -> Error {
     let error = Error::new(format!("the run cannot start:\n{}", as_list(&missing)));
     if missing.iter().any(|error| error.kind == ErrorKind::Refused) {

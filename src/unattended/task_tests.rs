@@ -1,4 +1,5 @@
-//! The tests that a task must fail or pass, run in fresh work trees inside the sandbox.
+//! Judges a task by its tests: a new test must fail, and code must make tests pass and break none.
+//! They run in fresh copies inside the sandbox, since an agent could have rigged its own.
 
 use std::path::Path;
 
@@ -23,11 +24,11 @@ use crate::ticket::verify::base::Base;
 use crate::ticket::verify::red;
 use crate::ticket::verify::runs::{CommandRunner, Tried, Verifier};
 use crate::unattended::Runner;
-use crate::unattended::attempt::Candidate;
+use crate::unattended::attempt::{Candidate, Failure};
 use crate::unattended::graph::{Node, Source};
 use crate::unattended::prompts::ALREADY_DONE;
 
-fn failure_report(what: &str, tried: &Tried) -> String {
+fn failure_report(what: &str, tried: &Tried) -> Failure {
     let names: Vec<_> = tried.trial.failures().map(TestResult::id).collect();
     let which = if names.is_empty() {
         String::new()
@@ -56,16 +57,15 @@ impl Runner<'_> {
         logs: &Path,
         work: impl FnOnce(&Verifier) -> Result<T>,
     ) -> Result<T> {
-        let cell = self.sandbox.check_out(commit)?;
-        let root = cell.path().join("tree");
+        let area = self.sandbox.check_out(commit)?;
+        let root = area.path().join("tree");
         // A path that leads through a symlink is skipped. A set-up may have made one that points
         // out of the copy.
-        for file in hidden
-            .iter()
-            .map(|path| root.join(path))
-            .filter(|file| fs::resolve(&Disk, file) == *file)
-        {
-            files::remove(&file)?;
+        for path in hidden {
+            let file = root.join(path);
+            if fs::resolve(&Disk, &file) == file {
+                files::remove(&file)?;
+            }
         }
         work(&Verifier {
             policy: self.policy,
@@ -75,47 +75,44 @@ impl Runner<'_> {
         })
     }
 
-    pub(super) fn judge_task(&self, node: &Node, candidate: &Candidate) -> Result<Option<String>> {
+    pub(super) fn judge_task(&self, node: &Node, candidate: &Candidate) -> Result<Option<Failure>> {
         let says_done = candidate
             .said
             .lines()
             .any(|line| line.trim_matches(|c: char| !c.is_alphanumeric()) == ALREADY_DONE);
-        let may_stand = node.is_redo && (!node.is_reworded || says_done || candidate.has_saved);
+        // A task that was done before may need no change. If it was reworded since, the agent must
+        // show that it looked.
+        let may_stay = node.is_redo && (!node.is_reworded || says_done || candidate.has_saved);
         if candidate.entries.is_empty()
-            && !may_stand
+            && !may_stay
             && (node.is_test || node.task.passes.is_empty())
         {
             return Ok(Some("nothing was changed".into()));
         }
         let ticket = self.reload()?;
         let work = gather::work(&ticket, self.policy)?;
-        let permissions = WritePermissions::by_stage(&ticket, self.policy);
-        match node.is_test && ticket.needs_tests() {
+        if node.is_test && ticket.needs_tests() {
+            let permissions = WritePermissions::by_stage(&ticket, self.policy);
+            let mut parts = work.content.files.keys();
             // Once the code exists, a changed test need not fail.
-            true if work
-                .content
-                .files
-                .keys()
-                .any(|part| permissions.is_production(self.policy, part)) =>
-            {
-                Ok(None)
+            if parts.any(|part| permissions.is_production(self.policy, part)) {
+                return Ok(None);
             }
-            true => self.must_fail(&ticket, candidate),
-            false if node.source == Source::WholePlan => self.must_pass_all(candidate, &work),
-            false => self.must_pass(node, candidate, &work),
+            return self.must_fail(&ticket, candidate);
+        }
+        match node.source {
+            Source::WholePlan => self.must_pass_all(candidate, &work),
+            Source::TaskList => self.must_pass(node, candidate, &work),
         }
     }
 
-    fn must_fail(&self, ticket: &Ticket, candidate: &Candidate) -> Result<Option<String>> {
+    fn must_fail(&self, ticket: &Ticket, candidate: &Candidate) -> Result<Option<Failure>> {
         self.in_copy(candidate.commit, &[], candidate.logs, |verifier| {
             let base = Base::new(verifier, &ticket.tree, candidate.start);
             let mut last = None;
             for path in candidate.entries.iter().map(|entry| &entry.path) {
-                let Some((text, command)) = self
-                    .git
-                    .text_at(candidate.commit, path)?
-                    .zip(verifier.command_for(path))
-                else {
+                let text = self.git.text_at(candidate.commit, path)?;
+                let (Some(text), Some(command)) = (text, verifier.command_for(path)) else {
                     continue;
                 };
                 let earlier_texts = Vec::from_iter(self.git.text_at(candidate.start, path)?);
@@ -163,46 +160,96 @@ impl Runner<'_> {
         })
     }
 
-    /// A test file that waits for a later task may also hold older cases. If it now fails in another way, they are run alone.
+    /// A test file that waits for a later task may also hold older cases, which must keep passing.
+    /// If the file now fails in another way, its version on the base is run against the change.
     fn old_case_broken(
         &self,
         candidate: &Candidate,
         base: &CommitId,
         path: &str,
         before: &Trial,
-    ) -> Result<Option<String>> {
+    ) -> Result<Option<Failure>> {
         let Some(old) = self.git.text_at(base, path)? else {
             return Ok(None);
         };
-        self.in_copy(
-            candidate.commit,
-            &[],
-            &candidate.logs.join("old"),
-            |verifier| {
+        let logs = candidate.logs.join("old");
+        let command = self.in_copy(candidate.commit, &[], &logs, |verifier| {
+            let Some(command) = verifier.command_for(path) else {
+                return Ok(None);
+            };
+            let now = verifier.run(verifier.root, &command)?.trial;
+            Ok((!now.has_passed() && !fails_as_before(&now, before)).then_some(command))
+        })?;
+        let Some(command) = command else {
+            return Ok(None);
+        };
+        // This needs a fresh copy, since the tests may have left a link that leads out of the last.
+        self.in_copy(candidate.commit, &[], &logs, |verifier| {
+            let file = verifier.root.join(path);
+            if fs::resolve(&Disk, &file) == file {
+                files::write(&file, old.as_bytes())?;
+            }
+            let tried = verifier.run(verifier.root, &command)?;
+            if tried.trial.has_passed() {
+                return Ok(None);
+            }
+            match Base::new(verifier, &self.sandbox.tree, base).trial(&command) {
+                Some(there) if fails_as_before(&tried.trial, &there) => Ok(None),
+                _ => Ok(Some(failure_report("a test that passed now fails", &tried))),
+            }
+        })
+    }
+
+    /// Runs the tests that the task lists under `Passes:`.
+    fn named_test_failing(&self, node: &Node, candidate: &Candidate) -> Result<Option<Failure>> {
+        self.in_copy(candidate.commit, &[], candidate.logs, |verifier| {
+            for path in &node.task.passes {
                 let Some(command) = verifier.command_for(path) else {
-                    return Ok(None);
+                    return Ok(Some(format!(
+                        "no command is known for the test {path}; a person can name one under \
+                         [[tests]]"
+                    )));
                 };
-                let now = verifier.run(verifier.root, &command)?;
-                if now.trial.has_passed() || fails_as_before(&now.trial, before) {
-                    return Ok(None);
+                let command = command + &node.task.selection_in(path);
+                let tried = verifier.run(verifier.root, &command)?;
+                if !tried.trial.has_passed() {
+                    let what = "a test that the task names fails";
+                    return Ok(Some(failure_report(what, &tried)));
                 }
-                // A fresh copy, since the tests may have left a link that leads out of this one.
-                self.in_copy(candidate.commit, &[], &verifier.logs, |fresh| {
-                    let file = fresh.root.join(path);
-                    if fs::resolve(&Disk, &file) == file {
-                        files::write(&file, old.as_bytes())?;
+            }
+            Ok(None)
+        })
+    }
+
+    /// The branch's other tests that failed before this change, each with its run. They wait for
+    /// later tasks.
+    fn waiting_tests<'w>(
+        &self,
+        node: &Node,
+        candidate: &Candidate,
+        work: &'w WorkFacts,
+    ) -> Result<Vec<(&'w str, Trial)>> {
+        let task = &node.task;
+        let is_wholly_named = |file: &str| {
+            task.passes.iter().any(|path| path == file) && task.selection_in(file).is_empty()
+        };
+        let logs = candidate.logs.join("before");
+        self.in_copy(candidate.start, &[], &logs, |verifier| {
+            let mut failing = Vec::new();
+            for part in work.content.files.keys() {
+                let file = paths::file_of(part);
+                if paths::is_test(self.policy, part)
+                    && !is_wholly_named(file)
+                    && let Some(command) = verifier.command_for(file)
+                {
+                    let trial = verifier.run(verifier.root, &command)?.trial;
+                    if !trial.has_passed() {
+                        failing.push((part.as_str(), trial));
                     }
-                    let tried = fresh.run(fresh.root, &command)?;
-                    let failed_on_base = || {
-                        Base::new(fresh, &self.sandbox.tree, base)
-                            .trial(&command)
-                            .is_some_and(|there| fails_as_before(&tried.trial, &there))
-                    };
-                    Ok((!tried.trial.has_passed() && !failed_on_base())
-                        .then(|| failure_report("a test that passed now fails", &tried)))
-                })
-            },
-        )
+                }
+            }
+            Ok(failing)
+        })
     }
 
     fn must_pass(
@@ -210,48 +257,13 @@ impl Runner<'_> {
         node: &Node,
         candidate: &Candidate,
         work: &WorkFacts,
-    ) -> Result<Option<String>> {
-        let Candidate {
-            start,
-            commit,
-            logs,
-            ..
-        } = candidate;
-        let named = self.in_copy(commit, &[], logs, |verifier| {
-            for path in &node.task.passes {
-                let Some(command) = verifier.command_for(path) else {
-                    return Ok(Some(format!(
-                        "no command is known for the test {path}; a person can name one under [[tests]]"
-                    )));
-                };
-                                let tried = verifier.run(verifier.root, &(command + &node.task.selection_in(path)))?;
-                if !tried.trial.has_passed() {
-                    return Ok(Some(failure_report("a test that the task names fails", &tried)));
-                }
-            }
-            Ok(None)
-        })?;
-        if named.is_some() {
-            return Ok(named);
+    ) -> Result<Option<Failure>> {
+        if let Some(failure) = self.named_test_failing(node, candidate)? {
+            return Ok(Some(failure));
         }
-        // Tests that later tasks are to satisfy still fail. Find them first, so that their failures
-        // do not hide a test that this change broke.
-        let others = work.content.files.keys().filter(|part| {
-            paths::is_test(self.policy, part)
-                && !node.task.passes.iter().any(|path| {
-                    path == paths::file_of(part) && node.task.selection_in(path).is_empty()
-                })
-        });
-        let waiting = self.in_copy(start, &[], &logs.join("before"), |verifier| {
-            let mut failing = Vec::new();
-            for (part, command) in others.filter_map(|part| {
-                Some((part.as_str(), verifier.command_for(paths::file_of(part))?))
-            }) {
-                let tried = verifier.run(verifier.root, &command)?;
-                failing.extend((!tried.trial.has_passed()).then_some((part, tried.trial)));
-            }
-            Ok(failing)
-        })?;
+        // The waiting tests are left out of the suite, so that their failures do not hide a test that this
+        // change broke.
+        let waiting = self.waiting_tests(node, candidate, work)?;
         for (path, before) in &waiting {
             if let Some(broken) =
                 self.old_case_broken(candidate, &work.content.base, path, before)?
@@ -260,7 +272,8 @@ impl Runner<'_> {
             }
         }
         let waiting: Vec<_> = waiting.into_iter().map(|(part, _)| part).collect();
-        // Inline tests cannot be hidden. The combined tree is verified all the same.
+        // Tests inside a Rust source file cannot be left out. The suite is still run once all tasks
+        // have landed.
         if waiting.iter().any(|part| paths::file_of(part) != *part) {
             return Ok(None);
         }
@@ -269,20 +282,20 @@ impl Runner<'_> {
             .iter()
             .map(|entry| entry.path.as_str())
             .collect();
-        let broken = self.new_failure(candidate, &changed, start, &waiting)?;
+        let broken = self.new_failure(candidate, &changed, candidate.start, &waiting)?;
         Ok(broken.map(|tried| failure_report("a test that passed now fails", &tried)))
     }
 
     /// No later job writes code, so only what fails on the base too may still fail.
-    fn must_pass_all(&self, candidate: &Candidate, work: &WorkFacts) -> Result<Option<String>> {
+    fn must_pass_all(&self, candidate: &Candidate, work: &WorkFacts) -> Result<Option<Failure>> {
         let mut changed = work.change.paths();
         changed.extend(candidate.entries.iter().map(|entry| entry.path.as_str()));
-        let changed = Vec::from_iter(changed);
         let failing = self.new_failure(candidate, &changed, &work.content.base, &[])?;
         Ok(failing.map(|tried| failure_report("a test fails", &tried)))
     }
 
-    /// A run of the suites for `changed`, without the files `hidden`, that fails as it did not at the commit `earlier`.
+    /// Runs the suites that `changed` calls for, without the files `hidden`. Returns a run that
+    /// fails in a way that it did not at the commit `earlier`.
     fn new_failure(
         &self,
         candidate: &Candidate,

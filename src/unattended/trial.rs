@@ -1,4 +1,5 @@
-//! Tries `setup` and the suite on the untouched branch, so that no model is paid for what could never pass.
+//! Tries `setup` and the tests in the sandbox before any agent starts, so that no tokens are spent
+//! on work that could never pass.
 
 use std::collections::BTreeSet;
 
@@ -14,42 +15,41 @@ use crate::ticket::gather;
 use crate::ticket::verify::runs::Tried;
 use crate::unattended::graph::Graph;
 use crate::unattended::progress::JobState;
-use crate::unattended::{Runner, logs_folder};
+use crate::unattended::{Runner, journal};
 
 const JOB: &str = "sandbox";
 
-/// What to add to the policy, by the output of a command that failed.
-fn advice(policy: &Policy, output: &str) -> String {
-    let is_listed = |host: &&str| {
-        policy
-            .run
-            .hosts
-            .texts()
+/// The hosts that a command's output mentions, and that the policy does not list.
+fn unlisted_hosts<'a>(policy: &Policy, output: &'a str) -> Vec<&'a str> {
+    let listed = policy.run.hosts.texts();
+    let mut hosts = BTreeSet::new();
+    for address in output.split("https://").skip(1) {
+        let mut parts = address.split(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c));
+        let host = parts.next().unwrap_or_default();
+        let is_listed = listed
             .iter()
-            .any(|listed| wildcard(listed, host, Case::Ignored))
-    };
-    let hosts = output.split("https://").skip(1).filter_map(|rest| {
-        rest.split(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c))
-            .next()
-    });
-    let unlisted = Vec::from_iter(BTreeSet::from_iter(
-        hosts.filter(|host| host.contains('.') && !is_listed(host)),
-    ));
-    let mut advice = "under [run], give `setup` the command that installs the dependencies, `hosts` the registries that it needs, and `test_env` the tests' variables".to_owned();
+            .any(|pattern| wildcard(pattern, host, Case::Ignored));
+        if host.contains('.') && !is_listed {
+            hosts.insert(host);
+        }
+    }
+    Vec::from_iter(hosts)
+}
+
+/// What to add to the policy, going by the output of a command that failed.
+fn advice(policy: &Policy, output: &str) -> String {
+    let mut advice = String::from(
+        "under [run], give `setup` the command that installs the dependencies, `hosts` the \
+         registries that it needs, and `test_env` the tests' variables",
+    );
+    let unlisted = unlisted_hosts(policy, output);
     if !unlisted.is_empty() {
-        advice += &format!(
-            ". The log names {}, which `hosts` lacks",
-            some_of(&unlisted, 3)
-        );
+        let hosts = some_of(&unlisted, 3);
+        advice += &format!(". The log names {hosts}, which `hosts` lacks");
     }
     let builds = policy.commands.build.texts().join(" && ");
-    if !builds.is_empty()
-        && !policy
-            .run
-            .setup
-            .as_ref()
-            .is_some_and(|setup| setup.contains(&builds))
-    {
+    let setup = policy.run.setup.as_deref().unwrap_or_default();
+    if !builds.is_empty() && !setup.contains(&builds) {
         advice += &format!(". If the tests need a build, add `&& {builds}` to `setup`");
     }
     advice
@@ -58,22 +58,12 @@ fn advice(policy: &Policy, output: &str) -> String {
 impl Runner<'_> {
     pub(super) fn try_the_sandbox(&self, graph: &Graph) -> Result<()> {
         self.view.set(JOB, JobState::Running(1));
-        let unset: Vec<_> = self
-            .policy
-            .run
-            .test_env
-            .texts()
-            .into_iter()
-            .filter(|name| !name.contains('=') && std::env::var_os(name).is_none())
-            .collect();
+        let mut unset = self.policy.run.test_env.texts();
+        unset.retain(|name| !name.contains('=') && std::env::var_os(name).is_none());
         if !unset.is_empty() {
-            self.view.note(
-                JOB,
-                &format!(
-                    "`test_env` names variables that are not set here: {}",
-                    some_of(&unset, 5)
-                ),
-            );
+            let names = some_of(&unset, 5);
+            let note = format!("`test_env` names variables that are not set here: {names}");
+            self.view.note(JOB, &note);
         }
         let planned = self.ticket.grants().files;
         let planned: Vec<_> = planned.iter().map(String::as_str).collect();
@@ -83,19 +73,16 @@ impl Runner<'_> {
         } else {
             Checks::of(self.policy, &planned).test
         };
-        let tried = self.in_copy(
-            &self.head()?,
-            &[],
-            &self.journal.new_logs(JOB)?,
-            |verifier| {
-                commands.iter().try_for_each(|command| {
-                    self.require_suite_starts(&verifier.run(verifier.root, command)?)
-                })
-            },
-        );
+        let (head, logs) = (self.head()?, self.journal.new_logs(JOB)?);
+        let tried = self.in_copy(&head, &[], &logs, |verifier| {
+            for command in &commands {
+                self.require_suite_starts(&verifier.run(verifier.root, command)?)?;
+            }
+            Ok(())
+        });
         match tried {
             Err(error) if error.kind == ErrorKind::SetupFailed => {
-                let log = files::read_lossy(&logs_folder(&self.ticket).join("setup.log"));
+                let log = files::read_lossy(&journal::setup_log(&self.ticket));
                 Err(error.help(advice(self.policy, &log.unwrap_or_default())))
             }
             other => other.map(|()| self.view.set(JOB, JobState::Passed(1))),
@@ -124,23 +111,15 @@ impl Runner<'_> {
             );
             return Err(Error::new(message).help(advice(self.policy, &process::end_of(log))));
         }
-        self.view.note(
-            JOB,
-            &format!(
-                "this fails before any agent has started: {}",
-                some_of(&trial.failure_names(), 3)
-            ),
-        );
+        let names = some_of(&trial.failure_names(), 3);
+        let note = format!("this fails before any agent has started: {names}");
+        self.view.note(JOB, &note);
         let mut hidden = self.git.files_at("HEAD", &[])?;
         hidden.retain(|path| !is_record(path) && self.sandbox.is_withheld(path));
         if !hidden.is_empty() {
-            self.view.note(
-                JOB,
-                &format!(
-                    "[never] read keeps these tracked files out of it: {}",
-                    some_of(&hidden, 3)
-                ),
-            );
+            let names = some_of(&hidden, 3);
+            let note = format!("[never] read keeps these tracked files out of it: {names}");
+            self.view.note(JOB, &note);
         }
         Ok(())
     }

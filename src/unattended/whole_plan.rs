@@ -9,14 +9,21 @@ use checkrein_core::ticket::work::WorkFacts;
 use checkrein_core::ticket::{Subject, Ticket};
 use checkrein_core::{markdown, paths};
 
+use crate::ticket::verify::has_tests;
+use crate::unattended::graph::before_wildcard;
+
 pub const TESTS: &str = "tests";
 const CODE: &str = "code";
 
-/// A plan need not say where its tests go.
-const USUAL_TESTS: &str = "**/tests/** **/test/** **/__tests__/** **/*.test.* **/*.spec.* \
-                           **/*_test.* **/test_*.py **/tests.py **/*_spec.rb **/*Test.* **/*Tests.*";
+/// Where the job for the tests may write, if the plan names no test file. These must be patterns,
+/// since they go into the job's prompt, its permissions and its identity. Whether a file that it
+/// wrote is a test is still decided by [`paths::is_test`].
+const USUAL_TEST_PLACES: &str = "**/tests/** **/test/** **/__tests__/** **/*.test.* **/*.spec.* \
+                                 **/*_test.* **/test_*.py **/tests.py **/*_spec.rb **/*Test.* \
+                                 **/*Tests.*";
 
-/// A light plan's steps are prose, unless they are a sound task list with `Files:`.
+/// Whether the plan is carried out as a whole. That holds for a light ticket, unless its steps form
+/// a sound task list with `Files:`.
 pub fn applies_to(ticket: &Ticket) -> bool {
     if ticket.task_file() != "plan.md" {
         return false;
@@ -27,13 +34,14 @@ pub fn applies_to(ticket: &Ticket) -> bool {
 }
 
 fn is_folder_or_pattern(path: &str) -> bool {
-    path.ends_with('/') || path.contains(['*', '?', '{'])
+    path.ends_with('/') || before_wildcard(path).is_some()
 }
 
 fn files_for_tests(ticket: &Ticket, policy: &Policy) -> Vec<String> {
     let permissions = WritePermissions::by_stage(ticket, policy);
     let mut files = ticket.grants().files;
-    // Where one entry may hold both tests and code, the attempt's diff is judged.
+    // A folder, a pattern or a Rust file may hold both tests and code. It is allowed here, and the
+    // attempt's diff is checked later.
     files.retain(|path| {
         !permissions.is_production(policy, path)
             || is_folder_or_pattern(path)
@@ -43,7 +51,7 @@ fn files_for_tests(ticket: &Ticket, policy: &Policy) -> Vec<String> {
     if !files.iter().any(is_test) {
         let teams = policy.tests.iter().flat_map(|tests| tests.files.included());
         files.extend(teams.map(|pattern| pattern.text.clone()));
-        files.extend(USUAL_TESTS.split_whitespace().map(str::to_owned));
+        files.extend(USUAL_TEST_PLACES.split_whitespace().map(str::to_owned));
     }
     let mentioned = markdown::paths::paths(&without_comments(ticket.document("plan.md")));
     files.extend(mentioned.into_iter().filter(is_test));
@@ -74,7 +82,7 @@ pub fn jobs(ticket: &Ticket, policy: &Policy) -> Vec<Task> {
     jobs
 }
 
-/// How far a conversation has taken a job. No box is ticked for it, so the evidence tells.
+/// How far a job has come before this run.
 #[derive(PartialEq, Eq)]
 pub enum Progress {
     Untouched,
@@ -82,15 +90,17 @@ pub enum Progress {
     Done,
 }
 
+/// How far a conversation has taken one of the two jobs. They have no box to tick, so this goes by
+/// the ticket's evidence.
 pub fn progress(job: &Task, ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Progress {
-    let mut parts = work.content.files.keys();
     let (is_done, is_begun) = if job.id == TESTS {
         (
             ticket.freeze(policy).tests.is_some(),
-            parts.any(|part| paths::is_test(policy, part)),
+            has_tests(policy, work),
         )
     } else {
         let permissions = WritePermissions::by_stage(ticket, policy);
+        let mut parts = work.content.files.keys();
         let verified = ticket.verification(Subject::Code);
         (
             verified.is_some_and(|(_, run)| run.outcome != Outcome::Failed),
