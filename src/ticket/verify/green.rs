@@ -89,7 +89,8 @@ impl Green<'_> {
             self.note_lost_tests(&tried.trial, command);
             self.trials.push(tried.trial);
         }
-        // The suite may have been told to pass over the ticket's tests, or have stopped before them.
+        // The suite may have been told to pass over the ticket's tests, or have stopped before
+        // them.
         for file in &self.tests.files {
             let is_run = |trial: &Trial| {
                 trial.command == file.command

@@ -23,8 +23,9 @@ use crate::sys::{files, process};
 use crate::ticket::verify::runs::CommandRunner;
 
 const HEARTBEAT_SECONDS: u64 = 30;
-const CLIENT_TIME_OUT_HINT: &str = "  Clients stop a command after 120 s by default. If yours does, \
-                                    run this again with a time-out of 600 s, or in the background.";
+const CLIENT_TIME_OUT_HINT: &str = "  Clients stop a command after 120 s by default. If yours \
+                                    does, run this again with a time-out of 600 s, or in the \
+                                    background.";
 /// These would lead a tool back to the checkout's own environment or build.
 const ENVIRONMENT_VARIABLES: [&str; 6] = [
     "VIRTUAL_ENV",

@@ -36,37 +36,14 @@ pub(super) fn run(
         let red = judge(verifier, ticket, &tests.changed(file), &tried, || {
             base.trial(&file.command)
         });
-        seen.add(&tried, None);
-        if tried.trial.has_started() {
-            seen.ran.push(file.path.clone());
+        let is_broken = matches!(red, Red::Broken);
+        let problem = note_run(seen, file, &tried, red);
+        if is_broken {
+            seen.problem = problem;
+            seen.red.clear();
+            return Ok(Outcome::Failed);
         }
-        let TestFile { path, command, .. } = file;
-        let found = RedFile {
-            path: path.clone(),
-            command: command.clone(),
-            ..RedFile::default()
-        };
-        match red {
-            Red::Failing(tests) => seen.red.push(RedFile { tests, ..found }),
-            Red::Missing(missing) => seen.red.push(RedFile { missing, ..found }),
-            Red::ExitCodeOnly => seen.red.push(found),
-            Red::NothingNew => {}
-            Red::Broken => {
-                seen.problem = Some(format!(
-                    "{path} does not load, and missing planned code does not explain that"
-                ));
-                seen.red.clear();
-                return Ok(Outcome::Failed);
-            }
-            Red::NotStarted => {
-                doubt = Some(format!("`{command}` did not get as far as running a test"));
-            }
-            Red::BaseUnknown => {
-                doubt = Some(format!(
-                    "`{command}` fails, and it is not known whether it did before"
-                ));
-            }
-        }
+        doubt = problem.or(doubt);
     }
     let was_ever = ticket.freeze(policy).was_ever;
     // The whole suite is no evidence while other uncommitted files lie beside the work, since one
@@ -91,6 +68,40 @@ pub(super) fn run(
         });
     }
     lint(verifier, ticket, work, base, seen)
+}
+
+/// Adds the run of one test file to what was seen. Returns why it is no evidence either way, if so.
+fn note_run(seen: &mut Seen, file: &TestFile, tried: &Tried, red: Red) -> Option<String> {
+    let TestFile { path, command, .. } = file;
+    seen.add(tried, None);
+    if tried.trial.has_started() {
+        seen.ran.push(path.clone());
+    }
+    let found = RedFile {
+        path: path.clone(),
+        command: command.clone(),
+        ..RedFile::default()
+    };
+    match red {
+        Red::Failing(tests) => seen.red.push(RedFile { tests, ..found }),
+        Red::Missing(missing) => seen.red.push(RedFile { missing, ..found }),
+        Red::ExitCodeOnly => seen.red.push(found),
+        Red::NothingNew => {}
+        Red::Broken => {
+            return Some(format!(
+                "{path} does not load, and missing planned code does not explain that"
+            ));
+        }
+        Red::NotStarted => {
+            return Some(format!("`{command}` did not get as far as running a test"));
+        }
+        Red::BaseUnknown => {
+            return Some(format!(
+                "`{command}` fails, and it is not known whether it did before"
+            ));
+        }
+    }
+    None
 }
 
 /// A new test may pass in its own file, and fail only where another file inherits it. The whole
