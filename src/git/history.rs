@@ -79,8 +79,8 @@ impl Git {
 
     /// The commit that `reference` names, and the commit at which HEAD left it.
     pub fn fork_point(&self, reference: &str) -> Result<(CommitId, CommitId)> {
-        const FETCH_MORE: &str = "fetch the full history: `fetch-depth: 0` for actions/checkout, or \
-                                  `git fetch --unshallow`";
+        const FETCH_MORE: &str = "fetch the full history: `fetch-depth: 0` for actions/checkout, \
+                                  or `git fetch --unshallow`";
         let Some(tip) = self.commit_id(reference) else {
             let help = if self.is_shallow() {
                 FETCH_MORE

@@ -93,7 +93,8 @@ impl Sandbox<'_> {
         let index = area.path().join("exported");
         git.export(commit, &folder, &index)?;
         let mut paths = git.files_at(commit, &[])?;
-        // git writes an empty folder for each submodule. Those that are checked out here are filled.
+        // git writes an empty folder for each submodule. Those that are checked out here are
+        // filled.
         for path in paths.clone() {
             let (source, target) = (self.tree.root.join(&path), folder.join(&path));
             if target.symlink_metadata().is_ok_and(|entry| entry.is_dir())

@@ -156,8 +156,8 @@ impl Runner<'_> {
             .any(|violation| !work.is_a_persons(self.policy, &violation.path))
     }
 
-    /// The job may write the pages that rules require, the changelogs that the branch touches, and the
-    /// plan's own pages.
+    /// The job may write the pages that rules require, the changelogs that the branch touches, and
+    /// the plan's own pages.
     fn update_docs(&self, round: &Round) -> bool {
         let rules = self.policy.rules.iter();
         let required = rules.flat_map(|rule| rule.require.included());

@@ -261,8 +261,8 @@ impl Runner<'_> {
         if let Some(failure) = self.named_test_failing(node, candidate)? {
             return Ok(Some(failure));
         }
-        // The waiting tests are left out of the suite, so that their failures do not hide a test that this
-        // change broke.
+        // The waiting tests are left out of the suite, so that their failures do not hide a test
+        // that this change broke.
         let waiting = self.waiting_tests(node, candidate, work)?;
         for (path, before) in &waiting {
             if let Some(broken) =
