@@ -42,7 +42,7 @@ impl Git {
         Ok(files)
     }
 
-    pub(super) fn conflicted(&self) -> Vec<String> {
+    pub fn conflicted(&self) -> Vec<String> {
         let entries = self.ls_files(&["--unmerged"]).unwrap_or_default();
         entries
             .iter()

@@ -136,7 +136,7 @@ impl Git {
         let complaint = String::from_utf8_lossy(&output.stderr);
         let error = Error::new(format!(
             "git {} failed: {}",
-            arguments.first().unwrap_or(&""),
+            subcommand(arguments),
             complaint.trim().trim_start_matches("fatal: ")
         ));
         if complaint.contains("Read-only file system") {
@@ -228,4 +228,12 @@ pub fn version() -> Option<[u32; 2]> {
     let line = Git::at(Path::new(".")).line(&["version"])?;
     let mut numbers = line.split([' ', '.']).filter_map(|word| word.parse().ok());
     Some([numbers.next()?, numbers.next()?])
+}
+
+/// The first argument that is no setting given with `-c`.
+fn subcommand<'a>(mut arguments: &[&'a str]) -> &'a str {
+    while let ["-c", _, rest @ ..] = arguments {
+        arguments = rest;
+    }
+    arguments.first().copied().unwrap_or_default()
 }

@@ -55,14 +55,17 @@ pub fn has_kvm() -> bool {
             .is_ok()
 }
 
-/// The kernel, and the folder of its modules.
+/// The newest kernel, and the folder of its modules.
 fn kernel() -> Result<(PathBuf, PathBuf)> {
     let modules = Path::new("/lib/modules");
     let image = |version: &String| PathBuf::from(format!("/boot/vmlinuz-{version}"));
     let version = files::names_in(modules)?
         .into_iter()
         .filter(|version| std::fs::File::open(image(version)).is_ok())
-        .max();
+        .max_by_key(|version| {
+            let parts = version.split(|c: char| !c.is_ascii_digit());
+            Vec::from_iter(parts.filter_map(|digits| digits.parse::<u32>().ok()))
+        });
     version
         .map(|version| (image(&version), modules.join(version)))
         .ok_or_else(|| lacking(KERNEL))

@@ -118,7 +118,7 @@ impl Mounts {
             LinkedDependencies::of(tree)
         };
 
-        let mut programs = Vec::from_iter(unattended::agent_command(policy).split(' ').next());
+        let mut programs = vec![unattended::agent_program(policy)];
         programs.extend(policy.run.sandbox.first().map(String::as_str));
         programs.extend(["node", "checkrein-hook"]);
         let mut readable: Vec<_> = programs.into_iter().filter_map(installation).collect();

@@ -20,7 +20,7 @@ const CODE: &str = "code";
 /// wrote is a test is still decided by [`paths::is_test`].
 const USUAL_TEST_PLACES: &str = "**/tests/** **/test/** **/__tests__/** **/*.test.* **/*.spec.* \
                                  **/*_test.* **/test_*.py **/tests.py **/*_spec.rb **/*Test.* \
-                                 **/*Tests.*";
+                                 **/*Tests.* **/e2e/** **/testdata/** **/conftest.py **/*.feature";
 
 /// Whether the plan is carried out as a whole. That holds for a light ticket, unless its steps form
 /// a sound task list with `Files:`.
