@@ -13,7 +13,6 @@ use checkrein_core::{paths, rules};
 
 use crate::change::evaluation::{Subject, unmet_rules};
 use crate::change::own_staged;
-pub use crate::check::message::finish_message;
 use crate::check::{
     Author, error_if, is_exempt, protected_finding, rule_finding, ticket_commit, waiver_finding,
 };

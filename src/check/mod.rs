@@ -6,11 +6,12 @@
 pub mod all_pages;
 pub mod branch;
 pub mod local;
-mod message;
+pub mod message;
 pub mod replay;
 pub mod suggest;
 mod ticket_branch;
 mod ticket_commit;
+pub mod waive;
 
 use checkrein_core::diagnostic::{Diagnostic, Place, Severity};
 use checkrein_core::ids::RepoPath;

@@ -7,7 +7,7 @@ use checkrein_core::diagnostic::Report;
 use checkrein_core::policy::Policy;
 use checkrein_core::work_tree::WorkTree;
 
-use crate::check::{all_pages, branch, local};
+use crate::check::{all_pages, branch, local, message};
 use crate::cli;
 use crate::cli::report::ReportFormat;
 use crate::cli::{Exit, policy_of, print, print_styled, report};
@@ -39,20 +39,25 @@ fn conclude(report: &Report, format: ReportFormat) -> Result<Exit> {
     Ok(Exit::blocked_if(report.blocks()))
 }
 
+/// git runs two of our hooks for each commit, and only the first tells the person.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Notice {
+    ToGive,
+    GivenAlready,
+}
+
 /// A person with too old a checkrein is treated as one with none: told, and let through.
-fn policy_at_commit(tree: &WorkTree, tells: bool) -> Result<Option<Policy>> {
+fn policy_at_commit(tree: &WorkTree, notice: Notice) -> Result<Option<Policy>> {
     match policy_of(tree) {
         Err(error)
             if error.kind == ErrorKind::NeedsNewer
                 && amend::is_in_commit_hook()
                 && !actor(tree)?.is_agent() =>
         {
-            print(&if tells {
-                format!("warning: this commit is not checked: {error}\n")
-            } else {
-                String::new()
-            })
-            .map(|()| None)
+            if notice == Notice::ToGive {
+                print(&format!("warning: this commit is not checked: {error}\n"))?;
+            }
+            Ok(None)
         }
         other => other,
     }
@@ -79,7 +84,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     if args.staged && amend::is_in_commit_hook() {
         cli::restore_lost_set_up(&tree);
     }
-    match policy_at_commit(&tree, true)? {
+    match policy_at_commit(&tree, Notice::ToGive)? {
         Some(policy) => {
             crate::cli::warn_if_unguarded(&tree);
             let mut report = local::check_local(&tree, &policy, args.staged)?;
@@ -96,11 +101,11 @@ pub fn run(args: &Args) -> Result<Exit> {
 
 pub fn commit_message(file: &Path) -> Result<Exit> {
     let tree = Git::current_work_tree()?;
-    let Some(policy) = policy_at_commit(&tree, false)? else {
+    let Some(policy) = policy_at_commit(&tree, Notice::GivenAlready)? else {
         return Ok(Exit::Clean);
     };
     conclude(
-        &local::finish_message(&tree, &policy, &cli::here()?.join(file))?,
+        &message::finish_message(&tree, &policy, &cli::here()?.join(file))?,
         ReportFormat::Text,
     )
 }

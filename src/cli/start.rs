@@ -3,9 +3,7 @@
 use std::path::PathBuf;
 
 use checkrein_core::guard::ruling::Confirmation;
-use checkrein_core::ids::TicketId;
 use checkrein_core::text::shell_quote;
-use checkrein_core::ticket::blocker::NO_TEST_COMMAND;
 use checkrein_core::ticket::status_text;
 use checkrein_shell::text::printable;
 
@@ -17,7 +15,7 @@ use crate::session::actor::actor;
 use crate::sys::error::Result;
 use crate::ticket::gather;
 use crate::ticket::request::Request;
-use crate::ticket::start::Starter;
+use crate::ticket::start::{Started, Starter};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,45 +56,25 @@ pub fn run(args: &Args) -> Result<Exit> {
         file: args.file.as_deref(),
         here: cli::here()?,
     };
-    let id = request.id(&policy)?;
     let mut starter = Starter {
         tree: &tree,
         policy: &policy,
         in_work_tree: args.worktree,
+        is_light: args.light,
         base: args.base.as_deref(),
         notes: Vec::new(),
     };
-    // A bare number is a GitHub issue, unless a ticket has that very name.
-    let by_name = match TicketId::parse(&args.ticket) {
-        Some(name) if name != id => starter.resume(&name)?,
-        _ => None,
+    let (ticket, verb) = match starter.start(&request)? {
+        Started::New(ticket) => (ticket, "Started"),
+        Started::Resumed(ticket) => (ticket, "Resumed"),
     };
-    let (ticket, verb) =
-        match by_name.map_or_else(|| starter.resume(&id), |ticket| Ok(Some(ticket)))? {
-            Some(ticket) => (ticket, "Resumed"),
-            None => {
-                let issue = request.issue(&tree, &policy, &id)?;
-                match (issue.key != id)
-                    .then(|| starter.resume(&issue.key))
-                    .transpose()?
-                    .flatten()
-                {
-                    Some(ticket) => (ticket, "Resumed"),
-                    None => (starter.create(&issue, args.light)?, "Started"),
-                }
-            }
-        };
-    if verb == "Resumed" && args.base.is_some() && args.base != ticket.origin.base {
-        starter
-            .notes
-            .push("a ticket keeps the base that it began with, so `--base` changed nothing".into());
-    }
-    if !checkrein_core::packages::has_test_command(&policy) && policy.tests.is_empty() {
-        starter.notes.push(format!("the policy names no test command, so this ticket's code cannot be verified. {NO_TEST_COMMAND}"));
-    }
     let is_set_up = Parts::of(&tree.root)? == Parts::WithTickets;
     if !is_set_up {
-        starter.notes.push("the reviewers and commands for tickets are not set up here. A person adds them with `checkrein init --tickets`.".into());
+        starter.notes.push(
+            "the reviewers and commands for tickets are not set up here. A person adds them with \
+             `checkrein init --tickets`."
+                .into(),
+        );
     }
     let status = gather::status(&ticket, &policy, &gather::work(&ticket, &policy)?)?;
     if args.format == Format::Text {
@@ -123,7 +101,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         ))?;
     }
     if !is_set_up && args.format == Format::Text {
-        let next = "A person runs `checkrein init --tickets`. `checkrein status` then gives the next step.";
+        let next = "A person runs `checkrein init --tickets`. `checkrein status` then gives the \
+                    next step.";
         let text = status_text::text(&ticket, &policy, &status, next);
         return print(&format!("{text}\n")).map(|()| Exit::Clean);
     }

@@ -157,7 +157,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     // This keeps a copy of a policy that git has just replaced, and a broken one must not stop us.
     let policy = match super::policy_of(&tree) {
         Ok(Some(policy)) => policy,
-        _ => crate::client::parse_policy("version = 1")?,
+        _ => crate::client::blank_policy()?,
     };
     // A call may have ended with no hook after it. What is listed already must come back even if this look fails.
     if crate::snapshot::trees_folder(&tree).is_dir()

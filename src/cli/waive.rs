@@ -1,19 +1,12 @@
 //! `checkrein waive`: lets the files that set a rule off through, with a reason.
 
-use checkrein_core::guard::ruling::Confirmation;
-use checkrein_core::log::LogOutcome;
-use checkrein_core::policy::Waive;
-use checkrein_core::rules::waiver::Waiver;
 use checkrein_core::text::{nearest, some_of};
 
-use crate::change::waivers;
-use crate::check::local;
+use crate::check::waive;
 use crate::cli;
 use crate::cli::{Exit, Format, print_as, project};
 use crate::git::Git;
-use crate::session::actor::actor;
-use crate::session::log;
-use crate::sys::error::{Error, ErrorKind, Result};
+use crate::sys::error::{Error, Result};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,48 +29,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         );
         Error::new(format!("the policy has no rule `{}`", args.rule)).help(help)
     })?;
-    let reason = cli::reason(&args.reason)?;
-    let actor = actor(&tree)?;
-    let calls = actor.calls();
-    let place = policy.place_of(rule);
-    let refusal = match rule.waive {
-        Waive::No => Some(format!(
-            "the rule `{}` cannot be waived ({place})\n  help: {}",
-            rule.name,
-            if rule.require.is_empty() {
-                "put the tests back".into()
-            } else {
-                format!("update {}", rule.require.texts().join(" or "))
-            }
-        )),
-        Waive::Person if !actor.has_consent_to(&Confirmation::Waive(rule.name.clone())) => {
-            Some(format!(
-                "a person must confirm a waiver of `{}` ({place})\n  help: run `checkrein waive` \
-                 directly, not from a script, so that the user is asked",
-                rule.name
-            ))
-        }
-        _ => None,
-    };
-    if let Some(refusal) = refusal {
-        return Err(Error::new(refusal).of_kind(ErrorKind::Refused));
-    }
-    let waiver = Waiver {
-        rule: rule.name.clone(),
-        reason,
-        files: local::files_to_waive(&tree, &policy, rule)?,
-    };
-    if !waiver.files.is_empty() {
-        waivers::give(&tree, waiver.clone())?;
-        let who = calls.last().map_or("a person", |call| &call.caller);
-        log::note(
-            &tree,
-            LogOutcome::Waived,
-            who,
-            &some_of(&waiver.files, 3),
-            &format!("[rules.{}] ({place})", rule.name),
-        );
-    }
+    let waiver = waive::give(&tree, &policy, rule, cli::reason(&args.reason)?)?;
     print_as(args.format, &waiver, || {
         if waiver.files.is_empty() {
             return format!(

@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use checkrein_core::ids::{CommitId, TicketId};
 use checkrein_core::markdown::plain_words;
+use checkrein_core::packages::has_test_command;
 use checkrein_core::paths::RECORD_FILE;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::{clipped, shell_quote};
+use checkrein_core::ticket::blocker::NO_TEST_COMMAND;
 use checkrein_core::ticket::{Origin, Stack, Ticket, VERSION, branch};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
@@ -19,6 +21,7 @@ use crate::session::{base_branch, current_ticket};
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
 use crate::sys::{files, time};
+use crate::ticket::request::Request;
 use crate::ticket::{first_base, gather, store, templates, unrelated_files};
 use crate::tracker::Issue;
 
@@ -26,10 +29,17 @@ pub struct Starter<'a> {
     pub tree: &'a WorkTree,
     pub policy: &'a Policy,
     pub in_work_tree: bool,
+    /// A new ticket is to be a light one.
+    pub is_light: bool,
     /// The branch that `--base` names.
     pub base: Option<&'a str>,
     /// What the person should know.
     pub notes: Vec<String>,
+}
+
+pub enum Started {
+    New(Ticket),
+    Resumed(Ticket),
 }
 
 /// Where a new ticket's branch begins, and what it is to be merged into.
@@ -52,6 +62,43 @@ fn kind_of(issue: &Issue) -> branch::Kind {
 }
 
 impl Starter<'_> {
+    pub fn start(&mut self, request: &Request) -> Result<Started> {
+        let started = self.resume_or_create(request)?;
+        if let Started::Resumed(ticket) = &started
+            && self.base.is_some()
+            && self.base != ticket.origin.base.as_deref()
+        {
+            let note = "a ticket keeps the base that it began with, so `--base` changed nothing";
+            self.notes.push(note.into());
+        }
+        if !has_test_command(self.policy) && self.policy.tests.is_empty() {
+            self.notes.push(format!(
+                "the policy names no test command, so this ticket's code cannot be verified. \
+                 {NO_TEST_COMMAND}"
+            ));
+        }
+        Ok(started)
+    }
+
+    fn resume_or_create(&mut self, request: &Request) -> Result<Started> {
+        let id = request.id(self.policy)?;
+        // A bare number is a GitHub issue, unless a ticket has that very name.
+        let as_typed = TicketId::parse(request.name).filter(|name| *name != id);
+        for id in as_typed.iter().chain([&id]) {
+            if let Some(ticket) = self.resume(id)? {
+                return Ok(Started::Resumed(ticket));
+            }
+        }
+        let issue = request.issue(self.tree, self.policy, &id)?;
+        // The tracker may know the ticket under another key by now.
+        if issue.key != id
+            && let Some(ticket) = self.resume(&issue.key)?
+        {
+            return Ok(Started::Resumed(ticket));
+        }
+        self.create(&issue).map(Started::New)
+    }
+
     fn git(&self) -> Git {
         Git::at(&self.tree.root)
     }
@@ -145,7 +192,7 @@ impl Starter<'_> {
     }
 
     /// Goes back to a ticket that was begun here or by a teammate. Returns `None` if there is none.
-    pub fn resume(&mut self, id: &TicketId) -> Result<Option<Ticket>> {
+    fn resume(&mut self, id: &TicketId) -> Result<Option<Ticket>> {
         let policy = self.policy;
         let here = store::load(self.tree, policy, id)?;
         if let Some(ticket) = &here
@@ -256,7 +303,7 @@ impl Starter<'_> {
         })
     }
 
-    pub fn create(&mut self, issue: &Issue, is_light: bool) -> Result<Ticket> {
+    fn create(&mut self, issue: &Issue) -> Result<Ticket> {
         let git = self.git();
         let id = &issue.key;
         git::require_no_operation(self.tree)?;
@@ -274,7 +321,7 @@ impl Starter<'_> {
         let tree = self.enter(id, &branch, &placement.from)?;
         let finder = Secrets::of(&tree, self.policy, &[]).finder();
         let brief = ("brief.md", finder.scrubbed(&issue.brief()));
-        for (name, text) in templates::blanks(&tree.root, is_light)
+        for (name, text) in templates::blanks(&tree.root, self.is_light)
             .into_iter()
             .chain([brief])
         {
@@ -290,7 +337,7 @@ impl Starter<'_> {
             url: issue.url.clone(),
             branch,
             from: placement.began_at,
-            light: is_light,
+            light: self.is_light,
             at: time::now().to_string(),
             by: git.identity(),
             base: placement.base,
