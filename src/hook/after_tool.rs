@@ -206,7 +206,8 @@ fn end_command(
         return Ok(Vec::new());
     };
     let now = clock::now(&context.tree)?.latest_past;
-    // The command may have waited for a person's permission first. A file that changed meanwhile was not changed by it.
+    // The command may have waited for a person's permission first. A file that changed meanwhile
+    // was not changed by it.
     let took = end
         .took
         .map(|took| now.earlier_by(took.saturating_add(CLOCK_SLACK)));

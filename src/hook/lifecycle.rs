@@ -157,7 +157,8 @@ fn survey_at_prompt(context: &Context, text: &str) -> Result<()> {
     if context.enter(&tree)?.is_some() {
         return Ok(());
     }
-    // The client's own messages, such as the end of a subagent, belong to the turn that they arrive in.
+    // The client's own messages, such as the end of a subagent, belong to the turn that they arrive
+    // in.
     let is_from_person = !context.client.is_own_message(text);
     let (seen, _) = context.survey(
         &tree,
@@ -202,7 +203,8 @@ pub fn turn_ends(context: &Context) -> Result<Reply> {
     });
     let mut looked_at = Vec::new();
     for call in calls {
-        // An interrupted command may have run part of the way, or still have been waiting for permission.
+        // An interrupted command may have run part of the way, or still have been waiting for
+        // permission.
         if is_in_background(&call) || is_interrupt {
             context.inspect(&call, CommandRun::BackgroundOrInterrupted, &mut reply)?;
             let to = clock::now(&context.tree)?.latest_past;

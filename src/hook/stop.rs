@@ -167,7 +167,8 @@ fn review_changes(
                 reply.for_user.extend(line);
             }
         }
-        // On a ticket, tests fail on purpose until the code exists, and its gates say what comes next.
+        // On a ticket, tests fail on purpose until the code exists, and its gates say what comes
+        // next.
         let needs_no_reminder = finding.standing == Standing::Running
             || (finding.standing == Standing::Failed && context.ticket()?.is_some());
         if !needs_no_reminder {

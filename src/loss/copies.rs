@@ -1,5 +1,5 @@
-//! A *copy* is a numbered list of versions that `checkrein undo` can put back. Their content is in the content store. This
-//! is a stored format.
+//! A *copy* is a numbered list of versions that `checkrein undo` can put back. Their content is in
+//! the content store. This is a stored format.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -37,7 +37,8 @@ pub struct KeptCopy {
     pub is_agents_own: bool,
     /// A plain `checkrein undo` skips this copy, and goes on to an earlier one.
     pub is_passed_over: bool,
-    /// The files were only edited, moved, stashed or committed, and the copy has not been brought back.
+    /// The files were only edited, moved, stashed or committed, and the copy has not been brought
+    /// back.
     pub is_edit: bool,
     pub files: Vec<KeptFile>,
     pub refs: Vec<KeptRef>,
@@ -215,7 +216,8 @@ impl KeptCopy {
 
     /// Saves the copy and waits for the disk, so that it survives a power cut.
     pub fn save_for_good(&self, tree: &WorkTree) -> Result<()> {
-        /// Each file costs a trip to the disk, and a hook must end in time. The system writes the rest out soon anyway.
+        /// Each file costs a trip to the disk, and a hook must end in time. The system writes the
+        /// rest out soon anyway.
         const MAX_SYNCED: usize = 200;
         for file in self
             .content_ids()
@@ -251,7 +253,8 @@ pub fn remove(tree: &WorkTree, id: u64) {
     drop(fs::remove_dir_all(folder(tree, id)));
 }
 
-/// Keeps these files before one of our own commands replaces or removes them. `None` if none of them exists.
+/// Keeps these files before one of our own commands replaces or removes them. `None` if none of
+/// them exists.
 pub fn keep_files(tree: &WorkTree, cause: &str, paths: &[PathBuf]) -> Result<Option<KeptCopy>> {
     let existing: Vec<_> = paths
         .iter()
@@ -266,8 +269,8 @@ pub fn keep_files(tree: &WorkTree, cause: &str, paths: &[PathBuf]) -> Result<Opt
     Ok(Some(copy))
 }
 
-/// Keeps what a command's text says that it will discard. Unlike a snapshot, that includes stashes, branches, and folders
-/// outside the work tree.
+/// Keeps what a command's text says that it will discard. Unlike a snapshot, that includes stashes,
+/// branches, and folders outside the work tree.
 pub fn keep_at_risk(
     tree: &WorkTree,
     cause: &str,

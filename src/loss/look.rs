@@ -22,7 +22,6 @@ use crate::secrets;
 use crate::snapshot::latest::{self, Latest};
 use crate::snapshot::{self, clock, content, journal, take};
 use crate::sys::error::Result;
-use crate::sys::files;
 
 /// A *claim* marks a file that a call is about to write. It is dropped after this time, since the
 /// call will no longer report its end.
@@ -37,7 +36,8 @@ pub enum Scope {
     /// Only the files that the call names. The whole tree is covered anyway if HEAD has moved since
     /// the last snapshot.
     NamedFiles,
-    /// The named files, and whichever files with an entry have changed. git is asked only if those need it.
+    /// The named files, and whichever files with an entry have changed. git is asked only if those
+    /// need it.
     KnownFiles,
     WholeTree,
 }
@@ -159,7 +159,7 @@ pub fn look(
     occasion: &Occasion,
 ) -> Result<Seen> {
     content::make_home(tree)?;
-    let _lock = files::lock(&snapshot::trees_folder(tree))?;
+    let _lock = snapshot::lock(tree)?;
     let now = clock::now(tree)?;
     let latest = Latest::load(tree);
     let Pair {
@@ -232,7 +232,8 @@ pub fn look(
         );
     }
 
-    // The snapshot is written last. If this process is killed before that, the next look finds the same changes again.
+    // The snapshot is written last. If this process is killed before that, the next look finds the
+    // same changes again.
     let mut events = events(tree, &before, &after, &changes)?;
     events.extend(
         commits

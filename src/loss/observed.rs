@@ -88,7 +88,7 @@ pub fn take_notices(tree: &WorkTree, author: &Author) -> Result<Vec<Notice>> {
     if !file.exists() {
         return Ok(Vec::new());
     }
-    let _lock = files::lock(&snapshot::trees_folder(tree))?;
+    let _lock = snapshot::lock(tree)?;
     let text = files::read_lossy(&file).unwrap_or_default();
     files::remove(&file)?;
     Ok(text
@@ -239,10 +239,11 @@ impl<'a> Comparison<'a> {
     }
 }
 
-/// Lists a copy of each version that a call may have removed or overwritten. `ended` is a call that has just ended, with
-/// the files that it named.
+/// Lists a copy of each version that a call may have removed or overwritten. `ended` is a call that
+/// has just ended, with the files that it named.
 ///
-/// Any open call counts as a possible cause, whatever the stamps say: a needless copy is better than a missing one.
+/// Any open call counts as a possible cause, whatever the stamps say: a needless copy is better
+/// than a missing one.
 pub fn keep_losses(
     tree: &WorkTree,
     policy: &Policy,
@@ -353,7 +354,8 @@ pub fn keep_losses(
     Ok(())
 }
 
-/// The call that has just ended if that could write anywhere, or else the latest such call that is open.
+/// The call that has just ended if that could write anywhere, or else the latest such call that is
+/// open.
 fn likeliest_open_call(
     tree: &WorkTree,
     ended: Option<&SuspectCall>,

@@ -36,7 +36,8 @@ fn files_in(folder: &std::path::Path) -> Result<Vec<PathBuf>> {
         .collect())
 }
 
-/// The ids that any snapshot, journal, copy, open call or alarm refers to, in any of the repository's work trees.
+/// The ids that any snapshot, journal, copy, open call or alarm refers to, in any of the
+/// repository's work trees.
 fn needed(tree: &WorkTree) -> Result<BTreeSet<String>> {
     let mut holders = files_in(&snapshot::trees_folder(tree))?;
     let has_ending =
@@ -44,7 +45,7 @@ fn needed(tree: &WorkTree) -> Result<BTreeSet<String>> {
     let mut ids = BTreeSet::new();
     for file in holders
         .iter()
-        .filter(|file| has_ending(file, latest::ENDING))
+        .filter(|file| has_ending(file, latest::EXTENSION))
     {
         // Only the latest line for each path counts.
         content::add_ids_in(
@@ -52,7 +53,7 @@ fn needed(tree: &WorkTree) -> Result<BTreeSet<String>> {
             &mut ids,
         );
     }
-    holders.retain(|file| has_ending(file, journal::ENDING));
+    holders.retain(|file| has_ending(file, journal::EXTENSION));
     holders.extend(
         copies::ids(tree)
             .into_iter()
@@ -103,7 +104,7 @@ fn forget(
             files::remove(&file)?;
         } else if file
             .extension()
-            .is_some_and(|ending| ending == journal::ENDING)
+            .is_some_and(|ending| ending == journal::EXTENSION)
         {
             journal::forget_before(&file, Moment::near(oldest))?;
         }
@@ -115,7 +116,7 @@ fn forget(
 /// go first, so that they cannot push a person's work out.
 pub fn prune(tree: &WorkTree) -> Result<()> {
     let (all, _) = copies::all(tree);
-    let _lock = files::lock(&snapshot::trees_folder(tree))?;
+    let _lock = snapshot::lock(tree)?;
     let mut bytes = forget(tree, &all, DAY * KEPT_DAYS, |_| true)?;
     let rounds: [fn(&KeptCopy) -> bool; 2] = [|copy| copy.is_agents_own, |_| true];
     for may_go in rounds {

@@ -244,7 +244,8 @@ impl Assessor<'_> {
     }
 }
 
-/// Other authors' commits that `tip` has and `source` lacks. A rebase keeps a commit's author and date, so it drops none.
+/// Other authors' commits that `tip` has and `source` lacks. A rebase keeps a commit's author and
+/// date, so it drops none.
 fn dropped_by_push(git: &Git, tip: &CommitId, source: &str) -> Vec<Commit> {
     let Some(source) = git.commit_id(source) else {
         return Vec::new();

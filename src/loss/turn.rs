@@ -1,4 +1,5 @@
-//! Taking back what one turn did to the work tree, while keeping what anyone else has done to the same files.
+//! Taking back what one turn did to the work tree, while keeping what anyone else has done to the
+//! same files.
 
 use checkrein_core::ids::RepoPath;
 use checkrein_core::paths;

@@ -1,4 +1,5 @@
-//! Reads copies in version 1 of their format, where each had its files beside its list, and rewrites them in today's.
+//! Reads copies in version 1 of their format, where each had its files beside its list, and
+//! rewrites them in today's.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -110,7 +111,8 @@ pub fn migrate(tree: &WorkTree, id: u64, list: serde_json::Value) -> Result<Kept
     Ok(copy)
 }
 
-/// Version 1 kept the protected files' content in a folder of its own, on which a standing alarm may depend.
+/// Version 1 kept the protected files' content in a folder of its own, on which a standing alarm
+/// may depend.
 pub fn migrate_protected_files(tree: &WorkTree) -> Result<()> {
     let folder = tree.state_dir().join("copies");
     for name in files::names_in(&folder)? {

@@ -1,7 +1,7 @@
 //! The files and variables that hold secrets, and the values in them.
 //!
-//! Finding every file takes git, so [`survey`] keeps a list. A tool call adds what it can see at no cost: the root, its own
-//! folder, and the files that it names.
+//! Finding every file takes git, so [`survey`] keeps a list. A tool call adds what it can see at no
+//! cost: the root, its own folder, and the files that it names.
 
 pub mod survey;
 
@@ -37,7 +37,8 @@ fn files_at(place: &Path) -> Vec<PathBuf> {
     }
 }
 
-/// The files that may be under `[never] read`: those in or among `nearby`, in a root, and where a pattern leads.
+/// The files that may be under `[never] read`: those in or among `nearby`, in a root, and where a
+/// pattern leads.
 fn candidates(
     tree: &WorkTree,
     policy: &Policy,
@@ -82,7 +83,8 @@ pub struct Secrets<'a> {
 }
 
 impl<'a> Secrets<'a> {
-    /// `nearby` are files and folders that a call names. A folder's own files are looked at, and none further down.
+    /// `nearby` are files and folders that a call names. A folder's own files are looked at, and
+    /// none further down.
     pub fn of(tree: &'a WorkTree, policy: &'a Policy, nearby: &[PathBuf]) -> Self {
         let mut secrets = Self {
             tree,
@@ -156,7 +158,8 @@ impl<'a> Secrets<'a> {
         self.keeping(|source, tracking| !may_be_for_a_commit(source, tracking))
     }
 
-    /// The files whose values are not masked, since they cannot be read as text or there are too many.
+    /// The files whose values are not masked, since they cannot be read as text or there are too
+    /// many.
     pub fn unmasked(&self) -> Vec<RepoPath> {
         let present = self.files.keys().filter(|file| file.is_file());
         let (read, unread): (Vec<_>, Vec<_>) = present.partition(|file| text_of(file).is_some());

@@ -1,4 +1,5 @@
-//! The list of the files that hold secrets, which is kept up to date from each look at the work tree.
+//! The list of the files that hold secrets, which is kept up to date from each look at the work
+//! tree.
 
 use std::path::{Path, PathBuf};
 
@@ -50,7 +51,8 @@ fn tracking(standing: Standing) -> Option<Tracking> {
     }
 }
 
-/// Makes the list afresh. It adds the tracked files, and those of the main work tree, which no snapshot has.
+/// Makes the list afresh. It adds the tracked files, and those of the main work tree, which no
+/// snapshot has.
 pub fn begin(tree: &WorkTree, policy: &Policy, snapshot: &Snapshot) -> Result<()> {
     let mut found = in_snapshot(tree, policy, snapshot, Moment::EARLIEST);
     let mut look_in = |root: &Path, paths: Vec<RepoPath>, tracking| {
@@ -130,8 +132,8 @@ pub fn add(tree: &WorkTree, found: SecretFiles) -> Result<()> {
     })
 }
 
-/// What git makes of a file that a call names, if it holds secrets under a name that the policy does not list. Git is
-/// asked only then.
+/// What git makes of a file that a call names, if it holds secrets under a name that the policy
+/// does not list. Git is asked only then.
 pub fn of_named_file(tree: &WorkTree, file: &Path) -> Option<(PathBuf, Option<Tracking>)> {
     let path = file
         .strip_prefix(&tree.root)

@@ -80,7 +80,8 @@ pub enum Extent {
 pub enum CallState {
     #[default]
     Foreground,
-    /// Its work goes on after the tool returns, so it stays open until a turn ends with no command running.
+    /// Its work goes on after the tool returns, so it stays open until a turn ends with no command
+    /// running.
     Background,
     /// Its caller has moved on with no word of its end. Most likely a person refused it.
     Abandoned,

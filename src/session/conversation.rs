@@ -41,7 +41,8 @@ pub struct SessionState {
     pub trees: Vec<WorkTree>,
     /// What the person was told of the tests as this turn first ended, for each work tree.
     pub test_lines: BTreeMap<PathBuf, String>,
-    /// For each work tree, the reminders that have not been met yet: each one's rule, and what it asked for.
+    /// For each work tree, the reminders that have not been met yet: each one's rule, and what it
+    /// asked for.
     pub open_reminders: BTreeMap<PathBuf, Vec<(String, String)>>,
 }
 
@@ -80,7 +81,8 @@ impl Conversation {
         files::write_json(&self.folder.join(HOME_FILE), tree)
     }
 
-    /// Notes that a hook from a settings file, and not only the plugin's, met this start of the conversation.
+    /// Notes that a hook from a settings file, and not only the plugin's, met this start of the
+    /// conversation.
     pub fn note_own_hooks(&self) -> Result<()> {
         files::write_json(
             &self.folder.join(OWN_HOOKS_FILE),
@@ -137,7 +139,8 @@ impl Conversation {
         self.file_for("settled", tree).exists()
     }
 
-    /// When the conversation had first looked at a work tree. What changed there before is not its concern.
+    /// When the conversation had first looked at a work tree. What changed there before is not its
+    /// concern.
     pub fn began_in(&self, tree: &WorkTree) -> Option<Moment> {
         files::stamps(&self.file_for("entered", tree)).map(|stamps| stamps.changed)
     }

@@ -45,7 +45,8 @@ pub fn is_rebasing(tree: &WorkTree) -> bool {
         .any(|folder| tree.git_dir.join(folder).exists())
 }
 
-/// The folders of tickets that a branch may name. `homes` are the folders that hold tickets, with their signatures.
+/// The folders of tickets that a branch may name. `homes` are the folders that hold tickets, with
+/// their signatures.
 fn named_by(tree: &WorkTree, branch: &str, homes: &[(&str, u64)]) -> Vec<TicketId> {
     // With fewer tickets than this, listing their folders is as quick as reading the cache.
     const MIN_TO_CACHE: usize = 30;

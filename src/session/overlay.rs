@@ -27,12 +27,14 @@ const MASK: &str =
 pub struct Overlay {
     /// The work tree in which the command runs. What it writes there goes to a layer.
     pub root: PathBuf,
-    /// The repository's other work trees, and its git directory. They may lie in temp, which is really writable.
+    /// The repository's other work trees, and its git directory. They may lie in temp, which is
+    /// really writable.
     others: Vec<PathBuf>,
     pub masked: Vec<PathBuf>,
 }
 
-/// A folder that takes a command's writes. It lies in temp, since it cannot be inside the folder that it covers.
+/// A folder that takes a command's writes. It lies in temp, since it cannot be inside the folder
+/// that it covers.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Layer(PathBuf);
 
@@ -178,7 +180,8 @@ impl Layer {
             ignored.contains(path.as_str()) || path.strip_suffix('/').is_some_and(is_made)
         });
 
-        // The folders are made anew, since one that the command removed and made again would hide the real one.
+        // The folders are made anew, since one that the command removed and made again would hide
+        // the real one.
         let keep = || {
             fs::rename(&changes, &old)?;
             for path in built

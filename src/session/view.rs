@@ -104,7 +104,8 @@ pub fn forget_old(tree: &WorkTree) -> Result<()> {
 pub fn shell_line(tree: &WorkTree, program: &Path) -> String {
     let [program, plans] =
         [program, &plans(tree)].map(|path| shell_quote(&path.to_string_lossy()).into_owned());
-    // The client pastes this line into the text that it tests, so the pattern is spelt in two parts.
+    // The client pastes this line into the text that it tests, so the pattern is spelt in two
+    // parts.
     let (start, end) = COMMENT.split_at_checked(4).unwrap_or_default();
     let [shell, text] = SHELL_AND_SCRIPT;
     format!(
@@ -144,7 +145,8 @@ impl View {
         self.layer.is_some() || self.outcome.is_some()
     }
 
-    /// Takes the layer that the agent's last command left. Of two commands at once, only one gets it.
+    /// Takes the layer that the agent's last command left. Of two commands at once, only one gets
+    /// it.
     fn take_waiting(&self, plan: &Path) -> Option<Layer> {
         let taken = plan.with_extension("taken");
         std::fs::rename(plan.with_file_name(&self.waiting), &taken).ok()?;
@@ -211,8 +213,9 @@ fn exit_code(command: &mut Command) -> i32 {
         .unwrap_or(126)
 }
 
-/// Runs the shell's text in the view that it names, and gives its exit code. Where there can be no view, it runs as it
-/// is and leaves the plan as it was, so the hook compares the work tree instead.
+/// Runs the shell's text in the view that it names, and gives its exit code. Where there can be no
+/// view, it runs as it is and leaves the plan as it was, so the hook compares the work tree
+/// instead.
 pub fn enter(plans: &Path, shell: &OsString, script: &OsString) -> i32 {
     let text = script.to_string_lossy();
     let name = text

@@ -8,9 +8,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use checkrein_core::commit::Commit;
+use checkrein_core::ids::RepoPath;
 use checkrein_core::snapshot::timeline::{Author, Mark, Timeline};
 use checkrein_core::snapshot::work::{self, Departed};
-use checkrein_core::snapshot::{Entry, Snapshot, Standing, Version};
+use checkrein_core::snapshot::{Snapshot, Standing, Version};
 use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 
@@ -18,6 +19,7 @@ use crate::session::calls::OpenCall;
 use crate::snapshot::latest::{self, Latest};
 use crate::snapshot::{clock, content, path_of, take};
 use crate::sys::error::Result;
+use crate::sys::files;
 
 pub struct Authorship {
     tree: WorkTree,
@@ -27,7 +29,7 @@ pub struct Authorship {
 }
 
 impl Authorship {
-    /// `enclosing` are the calls that this process is part of.
+    /// `enclosing` are the open calls that started this process, if any did.
     pub fn load(tree: &WorkTree, enclosing: &[OpenCall]) -> Result<Self> {
         Ok(Self {
             tree: tree.clone(),
@@ -49,10 +51,10 @@ impl Authorship {
             return work::first_marks(&now);
         };
         let mut marks = known.marks.clone();
-        let is_changed = |known: &Entry| {
-            take::may_differ(&self.tree, &path, known) && content::version_at(file) != known.version
-        };
-        if marks.is_empty() || is_changed(known) {
+        if marks.is_empty()
+            || (take::may_differ(&self.tree, &path, known)
+                && content::version_at(file) != known.version)
+        {
             let claimant = known.claim.as_ref().filter(|claim| now.stamp >= claim.at);
             marks.push(Mark {
                 at: now.stamp,
@@ -69,7 +71,7 @@ impl Authorship {
 
     /// Works like [`Self::authors`], but whoever first made the file does not count for that alone.
     pub fn editors(&self, file: &Path, standing: Standing) -> BTreeSet<Author> {
-        let born = crate::sys::files::stamps(file).and_then(|stamps| stamps.born);
+        let born = files::stamps(file).and_then(|stamps| stamps.born);
         let mut marks = self.marks(file, standing);
         if marks.len() > 1 {
             marks.retain(|mark| Some(mark.at) != born || mark.by.is_some());
@@ -89,7 +91,8 @@ impl Authorship {
             .map_or(Author::Person, |mark| self.timeline.owner(mark))
     }
 
-    /// Whether `author` made a commit or a stash of `repository`, and from nothing but its own work.
+    /// Whether `author` made a commit or a stash of `repository`, and from nothing but its own
+    /// work.
     pub fn is_sole_author(&self, author: &Author, repository: &WorkTree, commit: &Commit) -> bool {
         let Some(made_at) = take::commit_moment(repository, &commit.id) else {
             return false;
@@ -99,16 +102,17 @@ impl Authorship {
         let is_fresh = made_at.earlier_by(Duration::from_secs(1)) < written_by
             || self.timeline.author_at(written_by) == *author;
         let departed = self.departed.get_or_init(|| latest::departed(&self.tree));
-        let held_only_its_work = |path: &str| {
-            let taken = departed
+        // The file's marks went with its work when that was committed or stashed.
+        let held_only_its_work = |path: &RepoPath| {
+            let Some(work) = departed
                 .iter()
-                .find(|work| work.path.as_str() == path && work.at >= made_at);
-            taken.is_none_or(|work| {
-                self.timeline
-                    .owners(&work.marks)
-                    .iter()
-                    .all(|other| other == author)
-            })
+                .find(|work| work.path == *path && work.at >= made_at)
+            else {
+                return true;
+            };
+            work.marks
+                .iter()
+                .all(|mark| self.timeline.owner(mark) == *author)
         };
         self.timeline.author_at(made_at) == *author
             && is_fresh

@@ -4,7 +4,8 @@
 //! conversations in a repository share the log.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use checkrein_core::snapshot::timeline::{Author, Span, Timeline};
@@ -41,29 +42,28 @@ pub struct Now {
 /// Reads the time by touching a file. The system's own clock would not do, since file stamps lag it
 /// by some milliseconds, or follow a server's.
 pub fn now(tree: &WorkTree) -> Result<Now> {
-    let path = tree.shared_state_dir().join("clock");
-    let read = || {
-        let open = || {
-            File::options()
-                .create(true)
-                .write(true)
-                .truncate(false)
-                .open(&path)
-        };
-        let file = open()
-            .or_else(|_| std::fs::create_dir_all(tree.shared_state_dir()).and_then(|()| open()))?;
-        // Linux stamps a file more finely once its last stamp has been read, so the two moments differ there.
-        let stamp = || {
-            file.set_modified(SystemTime::now())?;
-            file.metadata()
-                .map(|metadata| files::Stamps::of(&metadata).changed)
-        };
-        Ok(Now {
-            latest_past: stamp()?,
-            earliest_future: stamp()?,
-        })
+    let folder = tree.shared_state_dir();
+    let path = folder.join("clock");
+    touch(&path, &folder).map_err(|cause| Error::io("write", &path, &cause))
+}
+
+fn touch(path: &Path, folder: &Path) -> io::Result<Now> {
+    let mut options = File::options();
+    options.create(true).write(true).truncate(false);
+    let file = options.open(path).or_else(|_| {
+        std::fs::create_dir_all(folder)?;
+        options.open(path)
+    })?;
+    let stamp = || -> io::Result<Moment> {
+        file.set_modified(SystemTime::now())?;
+        Ok(files::Stamps::of(&file.metadata()?).changed)
     };
-    read().map_err(|cause| Error::io("write", &path, &cause))
+    // Linux stamps a file more finely once its last stamp has been read, so the two moments differ
+    // there.
+    Ok(Now {
+        latest_past: stamp()?,
+        earliest_future: stamp()?,
+    })
 }
 
 /// Logs the time during which a command ran.
@@ -77,14 +77,15 @@ pub fn note_span(tree: &WorkTree, span: Span) -> Result<()> {
 
 /// The commands that ended at `since` or later, and those that are open.
 ///
-/// `enclosing` are the calls that this process is part of. Of any other open call, it is not known that it still runs.
+/// `enclosing` are the open calls that started this process, so they surely still run. Any other
+/// open call may have ended without saying so, and its author counts as unknown.
 pub fn timeline(tree: &WorkTree, since: Moment, enclosing: &[OpenCall]) -> Result<Timeline> {
     let texts = store::both_files(&log_file(tree));
     let newest_first = texts.iter().rev().flat_map(|text| text.lines().rev());
     let ended = newest_first
         .filter_map(|line| serde_json::from_str::<LogLine>(line).ok())
         .map(|line| line.span);
-    // Hooks that end together may write their lines out of order.
+    // Hooks that end together may write their lines out of order, so read a minute further back.
     let mut spans: Vec<_> = ended
         .take_while(|span| span.to >= since.earlier_by(Duration::from_mins(1)))
         .collect();
@@ -94,16 +95,15 @@ pub fn timeline(tree: &WorkTree, since: Moment, enclosing: &[OpenCall]) -> Resul
         to: Moment::LATEST,
         is_read_only: false,
     };
-    let open = OpenCall::all(tree)?;
-    let running = open
-        .iter()
-        .filter(|call| call.is_running() && call.may_write_anywhere());
-    spans.extend(running.map(|call| until_now(call, Author::Unknown)));
-    let in_foreground = enclosing
-        .iter()
-        .filter(|call| call.state != CallState::Background);
-    spans.extend(
-        in_foreground.map(|call| until_now(call, Author::conversation(&call.conversation))),
-    );
+    for call in OpenCall::all(tree)? {
+        if call.is_running() && call.may_write_anywhere() {
+            spans.push(until_now(&call, Author::Unknown));
+        }
+    }
+    for call in enclosing {
+        if call.state != CallState::Background {
+            spans.push(until_now(call, Author::conversation(&call.conversation)));
+        }
+    }
     Ok(Timeline::new(spans))
 }

@@ -11,7 +11,8 @@ use crate::snapshot::content;
 use crate::sys::error::Result;
 use crate::sys::{files, os};
 
-/// git writes each file as a checkout would, so it gets this machine's line ends and filters.
+/// Replaces each [`Version::Committed`] with what that commit holds at the path. git writes each
+/// file as a checkout would, so it gets the local line ends and filters.
 pub fn resolve<'a>(
     tree: &WorkTree,
     versions: impl IntoIterator<Item = (&'a RepoPath, &'a mut Version)>,

@@ -1,17 +1,22 @@
-//! The content store: the only code that keeps what a file held. Each content is one file, named by its digest.
+//! The content store: the only code that keeps what a file held. Each content is one file, named by
+//! its digest.
 //!
-//! It is not git's own store, from which a secret could be pushed, and whose filters would change the bytes.
+//! It is not git's own store, from which a secret could be pushed, and whose filters would change
+//! the bytes.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use checkrein_core::ids::ContentId;
+use checkrein_core::loss::MAX_COPY_BYTES;
 use checkrein_core::snapshot::Version;
 use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::fs::resolve;
 
+use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
 use crate::sys::files::UnseenWriter;
 use crate::sys::{files, os};
@@ -26,15 +31,15 @@ pub fn file(tree: &WorkTree, id: &ContentId) -> PathBuf {
 
 /// Makes the folder that holds all copies, closed to other users from the start.
 pub fn make_home(tree: &WorkTree) -> Result<()> {
+    if folder(tree).is_dir() {
+        return Ok(());
+    }
     let home = tree.copies_dir();
     let make = || {
         fs::create_dir_all(&home)?;
         os::make_private(&home)?;
         fs::create_dir_all(folder(tree))
     };
-    if folder(tree).is_dir() {
-        return Ok(());
-    }
     make().map_err(|cause| Error::io("make", &home, &cause))
 }
 
@@ -73,40 +78,35 @@ pub fn text(tree: &WorkTree, version: &Version) -> Option<String> {
     }
 }
 
-/// What is at a path now. `name` gives a file's content its id. A folder counts as absent.
-fn version_with(path: &Path, name: impl FnOnce(&[u8]) -> Result<ContentId>) -> Result<Version> {
-    let read = || {
-        let entry = fs::symlink_metadata(path)?;
-        if entry.is_symlink() {
-            return Ok((Version::Link(os::path_to_text(&fs::read_link(path)?)), None));
-        }
-        if !entry.is_file() {
-            return Ok((Version::Absent, None));
-        }
-        let unkept = Version::Unkept(files::Stamps::of(&entry).changed.to_string());
-        if entry.len() > checkrein_core::loss::MAX_COPY_BYTES {
-            return Ok((unkept, None));
-        }
-        // One file that is closed to us must not stop the work.
-        io::Result::Ok((
-            unkept,
-            fs::read(path)
-                .ok()
-                .map(|content| (content, os::mode(&entry))),
-        ))
+/// What is at a path now. `id_of` gives a file's content its id. A folder counts as absent.
+fn version_with(path: &Path, id_of: impl FnOnce(&[u8]) -> Result<ContentId>) -> Result<Version> {
+    let Ok(entry) = fs::symlink_metadata(path) else {
+        return Ok(Version::Absent);
     };
-    match read() {
-        Ok((_, Some((content, mode)))) => Ok(Version::File {
-            id: name(&content)?,
-            size: content.len() as u64,
-            mode,
-        }),
-        Ok((version, None)) => Ok(version),
-        Err(_) => Ok(Version::Absent),
+    if entry.is_symlink()
+        && let Ok(target) = fs::read_link(path)
+    {
+        return Ok(Version::Link(os::path_to_text(&target)));
     }
+    if !entry.is_file() {
+        return Ok(Version::Absent);
+    }
+    if entry.len() <= MAX_COPY_BYTES
+        && let Ok(content) = fs::read(path)
+    {
+        return Ok(Version::File {
+            id: id_of(&content)?,
+            size: content.len() as u64,
+            mode: os::mode(&entry),
+        });
+    }
+    // An unreadable file is no error, so that the other files are still kept.
+    Ok(Version::Unkept(
+        files::Stamps::of(&entry).changed.to_string(),
+    ))
 }
 
-/// Keeps what is at a path.
+/// Stores what is at a path, and returns its version.
 pub fn keep(tree: &WorkTree, path: &Path) -> Result<Version> {
     version_with(path, |content| put(tree, content))
 }
@@ -133,11 +133,11 @@ pub fn put_back(
     writer: &mut UnseenWriter,
 ) -> Result<()> {
     let damaged = || Error::new(format!("the copy of {} is damaged", path.display()));
-    // A symlink that is new leads to some other folder, which must not get this file.
+    // If a folder above has become a symlink, the file would land in some other folder. The check
+    // is skipped where the writer has just used the same folder.
     if !writer.is_beside(path)
-        && path.parent().is_some_and(|folder| {
-            checkrein_shell::fs::resolve(&crate::sys::disk::Disk, folder) != folder
-        })
+        && let Some(folder) = path.parent()
+        && resolve(&Disk, folder) != folder
     {
         return Err(Error::new(format!(
             "a folder above {} has become a symlink",
@@ -180,7 +180,8 @@ pub fn add_ids_in(text: &str, ids: &mut BTreeSet<String>) {
     );
 }
 
-/// Removes what is not in `needed`, and gives the size of the rest. What a hook has only just put here stays too.
+/// Removes the content whose id is not in `needed`, and returns the size of what is needed. Content
+/// that is under a minute old stays too, since a hook may be about to refer to it.
 pub fn sweep(tree: &WorkTree, needed: &BTreeSet<String>) -> u64 {
     const GRACE: Duration = Duration::from_secs(60);
     let mut bytes = 0;

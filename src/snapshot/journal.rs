@@ -1,4 +1,8 @@
 //! The file that holds a work tree's journal, with one line of JSON for each event.
+//!
+//! Whoever writes it must hold [`super::lock`]. A look reads the clock while it holds that lock, so
+//! the lines are in order of time, and a reader can stop at the first one that is too old. Readers
+//! need no lock, since they skip a line that is unfinished.
 
 use std::path::Path;
 
@@ -10,8 +14,9 @@ use crate::snapshot::file_for;
 use crate::sys::error::Result;
 use crate::sys::{files, store};
 
-pub const ENDING: &str = "journal";
+pub const EXTENSION: &str = "journal";
 
+/// Adds events to the journal. The caller must have held the lock since it read `seen_at`.
 pub fn append(
     tree: &WorkTree,
     seen_at: Moment,
@@ -19,43 +24,50 @@ pub fn append(
 ) -> Result<()> {
     let mut text = String::new();
     for event in events {
-        // The line end comes first, so that a line which a killed hook left unfinished spoils no other.
+        // The line end comes first, so that a line which a killed hook left unfinished spoils no
+        // other.
         text += &format!("\n{}", store::json_line(&Line { seen_at, event })?);
     }
-    store::append(&file_for(tree, ENDING), &text)
+    store::append(&file_for(tree, EXTENSION), &text)
 }
 
-fn newest_first(text: &str) -> impl Iterator<Item = (&str, Line)> {
+/// A work tree has no journal before its first look, so a missing file counts as empty. So does one
+/// that cannot be read: hooks then find no earlier changes, but do not fail.
+fn read(file: &Path) -> String {
+    std::fs::read_to_string(file).unwrap_or_default()
+}
+
+/// The lines that were seen at `moment` or later, newest first, each as text and parsed.
+fn lines_since(text: &str, moment: Moment) -> impl Iterator<Item = (&str, Line)> {
     text.lines()
         .rev()
-        .filter_map(|line| Some((line, serde_json::from_str(line).ok()?)))
+        .filter_map(|text| Some((text, serde_json::from_str::<Line>(text).ok()?)))
+        .take_while(move |(_, line)| line.seen_at >= moment)
 }
 
-/// What was seen at this moment or later, oldest first.
+/// The lines that were seen at this moment or later, oldest first.
 pub fn since(tree: &WorkTree, moment: Moment) -> Vec<Line> {
-    let text = std::fs::read_to_string(file_for(tree, ENDING)).unwrap_or_default();
-    let mut lines: Vec<_> = newest_first(&text)
-        .map(|(_, line)| line)
-        .take_while(|line| line.seen_at >= moment)
-        .collect();
+    let text = read(&file_for(tree, EXTENSION));
+    let mut lines: Vec<_> = lines_since(&text, moment).map(|(_, line)| line).collect();
     lines.reverse();
     lines
 }
 
-/// Drops what was seen before this moment from the journal in `file`.
+/// Drops the lines that were seen before this moment from the journal in `file`. The caller must
+/// hold the lock, or a line that is appended meanwhile would be lost.
 pub fn forget_before(file: &Path, moment: Moment) -> Result<()> {
-    let text = std::fs::read_to_string(file).unwrap_or_default();
+    let text = read(file);
     let first = text
         .lines()
         .find_map(|line| serde_json::from_str::<Line>(line).ok());
     if first.is_none_or(|line| line.seen_at >= moment) {
         return Ok(());
     }
-    let mut kept: Vec<_> = newest_first(&text)
-        .take_while(|(_, line)| line.seen_at >= moment)
-        .map(|(text, _)| text)
-        .collect();
-    kept.push("");
-    kept.reverse();
-    files::write_unsynced(file, kept.join("\n").as_bytes())
+    let newest_first: Vec<_> = lines_since(&text, moment).map(|(text, _)| text).collect();
+    let mut kept = String::new();
+    for line in newest_first.into_iter().rev() {
+        // The line end comes first here too, as `append` writes it.
+        kept.extend(["\n", line]);
+    }
+    files::write_unsynced(file, kept.as_bytes())
 }

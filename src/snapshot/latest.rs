@@ -1,8 +1,9 @@
 //! The file that holds a work tree's latest snapshot.
 //!
-//! Each line is a key, a tab and a value, both in JSON, and a later line takes the place of an earlier one with its key.
-//! The key is an entry's path, or empty for the survey. So a hook that needs one file's entry searches for one line and
-//! appends another, however large the snapshot is. A line that is cut short is passed over.
+//! Each line is a key, a tab and a value, both in JSON, and a later line takes the place of an
+//! earlier one with its key. The key is an entry's path, or empty for the survey. So a hook that
+//! needs one file's entry searches for one line and appends another, however large the snapshot is.
+//! A line that is cut short is skipped. Whoever writes the file must hold [`super::lock`].
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -19,7 +20,8 @@ use crate::snapshot::file_for;
 use crate::sys::error::Result;
 use crate::sys::{files, store};
 
-pub const ENDING: &str = "snapshot";
+pub const EXTENSION: &str = "snapshot";
+const DEPARTED_EXTENSION: &str = "departed.log";
 const MAX_DEPARTED_BYTES: u64 = 256 << 10;
 
 pub struct Latest {
@@ -37,7 +39,7 @@ fn line(key: &str, value: &impl Serialize) -> Result<String> {
 
 impl Latest {
     pub fn load(tree: &WorkTree) -> Self {
-        Self::read(file_for(tree, ENDING))
+        Self::read(file_for(tree, EXTENSION))
     }
 
     pub fn read(file: PathBuf) -> Self {
@@ -53,7 +55,7 @@ impl Latest {
         })
     }
 
-    /// The default stands for a work tree that was never looked at.
+    /// A work tree that has had no look yet gets the default.
     pub fn survey(&self) -> Survey {
         self.find("").unwrap_or_default()
     }
@@ -94,12 +96,10 @@ impl Latest {
     /// Records the entries of `after` that differ from those of `before`.
     pub fn update(&self, before: &Snapshot, after: &Snapshot) -> Result<()> {
         let mut text = String::new();
-        for (path, entry) in after
-            .entries
-            .iter()
-            .filter(|(path, entry)| before.entries.get(*path) != Some(entry))
-        {
-            text += &line(path.as_str(), entry)?;
+        for (path, entry) in &after.entries {
+            if before.entries.get(path) != Some(entry) {
+                text += &line(path.as_str(), entry)?;
+            }
         }
         if after.survey != before.survey {
             text += &line("", &after.survey)?;
@@ -107,19 +107,20 @@ impl Latest {
         store::append(&self.file, &text)
     }
 
-    /// Records a snapshot of the whole work tree. A clean file needs no entry, unless a call is about to write it.
+    /// Records a snapshot of the whole work tree. Appending cannot remove an entry, so the file is
+    /// written anew if one must go, or if most of its lines are out of date.
     pub fn replace(&self, before: &Snapshot, after: &Snapshot) -> Result<()> {
         const SPARE_LINES: usize = 100;
+        // A clean file needs no entry, unless a call is about to write it.
         let is_needed = |entry: &Entry| entry.standing != Standing::Clean || entry.claim.is_some();
-        let is_short = memchr::memchr_iter(b'\n', self.text.as_bytes()).count()
-            < after.entries.len() * 2 + SPARE_LINES;
-        if is_short
+        let lines = memchr::memchr_iter(b'\n', self.text.as_bytes()).count();
+        let can_append = lines < after.entries.len() * 2 + SPARE_LINES
             && after.entries.values().all(is_needed)
             && before
                 .entries
                 .keys()
-                .all(|path| after.entries.contains_key(path))
-        {
+                .all(|path| after.entries.contains_key(path));
+        if can_append {
             return self.update(before, after);
         }
         let mut text = String::new();
@@ -132,7 +133,7 @@ impl Latest {
 
 /// The uncommitted work that has recently left its files, as by a commit or a stash, oldest first.
 pub fn departed(tree: &WorkTree) -> Vec<Departed> {
-    let texts = store::both_files(&file_for(tree, "departed.log"));
+    let texts = store::both_files(&file_for(tree, DEPARTED_EXTENSION));
     texts
         .iter()
         .flat_map(|text| text.lines())
@@ -149,7 +150,7 @@ pub fn note_departed(tree: &WorkTree, departed: &[Departed]) -> Result<()> {
         .map(store::json_line)
         .collect::<Result<Vec<_>>>()?;
     store::append_bounded(
-        &file_for(tree, "departed.log"),
+        &file_for(tree, DEPARTED_EXTENSION),
         &lines.join("\n"),
         MAX_DEPARTED_BYTES,
     )

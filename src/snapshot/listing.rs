@@ -16,6 +16,7 @@ use checkrein_core::work_tree::WorkTree;
 use crate::git::Git;
 use crate::git::changes::GitStatus;
 use crate::snapshot::path_of;
+use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::os;
 
@@ -24,34 +25,22 @@ const MAX_IN_IGNORED_FOLDER: usize = 10_000;
 /// git is told to pass over a dependency folder once it has listed this many files in it.
 const MIN_TO_PASS_OVER: usize = 100;
 
-/// Whether a tool made this folder. Caches and Python environments mark themselves, whatever they are called.
+/// Whether a tool made this folder, so that it holds nobody's work.
 pub fn is_made_folder(folder: &Path) -> bool {
-    is_made(folder, Ignored::NotKnown)
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    disposable::is_always_made(&name) || has_tool_marker(folder)
 }
 
 /// Works like [`is_made_folder`], for a folder that git ignores. Then a name such as `target` is
 /// enough.
 pub fn is_made_ignored_folder(folder: &Path) -> bool {
-    is_made(folder, Ignored::Yes)
-}
-
-#[derive(PartialEq, Eq)]
-enum Ignored {
-    Yes,
-    NotKnown,
-}
-
-fn is_made(folder: &Path, ignored: Ignored) -> bool {
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
-    let has_made_name = if ignored == Ignored::Yes {
-        disposable::is_made_when_ignored(&name)
-    } else {
-        disposable::is_always_made(&name)
-    };
-    has_made_name
-        || ["CACHEDIR.TAG", "pyvenv.cfg"]
-            .iter()
-            .any(|mark| folder.join(mark).exists())
+    disposable::is_made_when_ignored(&name) || has_tool_marker(folder)
+}
+
+/// Caches and Python environments hold a file that identifies them, whatever they are called.
+fn has_tool_marker(folder: &Path) -> bool {
+    folder.join("CACHEDIR.TAG").exists() || folder.join("pyvenv.cfg").exists()
 }
 
 pub struct Listing<'a> {
@@ -63,7 +52,7 @@ pub struct Listing<'a> {
 }
 
 impl<'a> Listing<'a> {
-    /// Also brings the survey's lists of folders up to date.
+    /// Lists the files, and brings the survey's lists of skipped folders up to date.
     pub fn of(
         tree: &'a WorkTree,
         policy: &'a Policy,
@@ -89,6 +78,7 @@ impl<'a> Listing<'a> {
         Ok((listing, status))
     }
 
+    /// Whether a tool made a folder above `path`. If so, the path is counted for that folder.
     fn is_in_made_folder(&mut self, path: &str) -> bool {
         for folder in path
             .trim_end_matches('/')
@@ -107,7 +97,8 @@ impl<'a> Listing<'a> {
         false
     }
 
-    /// `prefix` is the folder of the repository that the status is of, which is empty for the work tree's own.
+    /// `prefix` is the folder of the repository that the status is of. It is empty for the work
+    /// tree's own.
     fn add_status(&mut self, prefix: &str, status: &GitStatus, survey: &mut Survey) {
         let here = |standing: Standing| {
             if prefix.is_empty() {
@@ -117,52 +108,48 @@ impl<'a> Listing<'a> {
             }
         };
         for (path, in_head) in &status.dirty {
-            let whole = format!("{prefix}{path}");
+            let whole = RepoPath::new(format!("{prefix}{path}"));
             if in_head.is_some() {
-                self.paths
-                    .insert(RepoPath::new(whole), here(Standing::Modified));
+                self.paths.insert(whole, here(Standing::Modified));
             } else if !status.untracked.contains(path) || !self.is_in_made_folder(&whole) {
-                self.paths
-                    .insert(RepoPath::new(whole), here(Standing::Untracked));
+                self.paths.insert(whole, here(Standing::Untracked));
             }
         }
-        for path in status.ignored.iter().map(|path| format!("{prefix}{path}")) {
-            if self.is_in_made_folder(&path)
-                || paths::is_runtime_file(self.policy, &path)
-                || survey.crowded.contains(&path)
-            {
-                continue;
-            }
-            match self.files_in(
-                &self
-                    .tree
-                    .root
-                    .join(os::text_to_path(path.trim_end_matches('/'))),
-            ) {
-                Some(found) => self.paths.extend(
-                    found
-                        .into_iter()
-                        .map(|path| (path, here(Standing::Ignored))),
-                ),
-                None => survey.crowded.push(path),
-            }
+        for path in &status.ignored {
+            self.add_ignored(format!("{prefix}{path}"), here(Standing::Ignored), survey);
         }
-        for folder in status
-            .repositories
-            .iter()
-            .map(|folder| format!("{prefix}{folder}/"))
+        for folder in &status.repositories {
+            self.add_repository(&format!("{prefix}{folder}/"), survey);
+        }
+    }
+
+    fn add_ignored(&mut self, path: String, standing: Standing, survey: &mut Survey) {
+        if self.is_in_made_folder(&path)
+            || paths::is_runtime_file(self.policy, &path)
+            || survey.crowded.contains(&path)
         {
-            let root = self.tree.root.join(&folder);
-            // A linked work tree is skipped, since it has snapshots of its own. Hooks are off for
-            // another repository, since its settings may name a program.
-            let is_other = WorkTree::at(&crate::sys::disk::Disk, &root)
-                .is_some_and(|inner| inner.common_dir != self.tree.common_dir);
-            if is_other
-                && !self.is_in_made_folder(&folder)
-                && let Ok(inner) = Git::at(&root).without_hooks().status_with_ignored(&[])
-            {
-                self.add_status(&folder, &inner, survey);
-            }
+            return;
+        }
+        let top = os::text_to_path(path.trim_end_matches('/'));
+        match self.files_in(&self.tree.root.join(top)) {
+            Some(found) => self
+                .paths
+                .extend(found.into_iter().map(|path| (path, standing))),
+            None => survey.crowded.push(path),
+        }
+    }
+
+    /// Adds the uncommitted files of a repository inside the work tree.
+    fn add_repository(&mut self, folder: &str, survey: &mut Survey) {
+        let root = self.tree.root.join(folder);
+        // A linked work tree is skipped, since it has snapshots of its own. Hooks are off for
+        // another repository, since its settings may name a program.
+        if let Some(inner) = WorkTree::at(&Disk, &root)
+            && inner.common_dir != self.tree.common_dir
+            && !self.is_in_made_folder(folder)
+            && let Ok(status) = Git::at(&root).without_hooks().status_with_ignored(&[])
+        {
+            self.add_status(folder, &status, survey);
         }
     }
 

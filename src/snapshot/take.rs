@@ -1,4 +1,5 @@
-//! Takes a snapshot: the only code that looks at the work tree. A file is read only if its stamps have changed.
+//! Takes a snapshot, either of a few named files or of the whole work tree. A file is read only if
+//! its time stamps have changed since the previous snapshot.
 
 use std::collections::BTreeMap;
 use std::fs::Metadata;
@@ -22,9 +23,10 @@ use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
 
-/// One snapshot keeps no more than this in all. The files that git does not ignore come first, and then the smallest.
+/// The most content that one snapshot keeps. [`Unread`] says which files come first.
 const MAX_SNAPSHOT_BYTES: u64 = 1 << 30;
-/// Files outside the work tree have entries only because a call named them, so they are let go in time.
+/// A file outside the work tree has an entry only because a call named it. The entry is dropped
+/// once the file has not changed for this long.
 const OUTSIDE_KEPT: Duration = Duration::from_hours(7 * 24);
 /// How far back the reflog is read for the commits since the last survey.
 const MAX_MOVES: usize = 2_000;
@@ -49,11 +51,12 @@ pub fn stamped(file: &Path, metadata: Option<&Metadata>, standing: Standing) -> 
     }
 }
 
-/// Whether a file may hold something else than its entry says.
+/// Whether a file may hold something other than its entry says.
 pub fn may_differ(tree: &WorkTree, path: &RepoPath, entry: &Entry) -> bool {
     let file = file_of(tree, path);
     match file.symlink_metadata() {
         Ok(now) if now.is_dir() => entry.version.is_kept(),
+        // The entry was made so soon after a change that a second one could have the same stamp.
         Ok(now) if entry.signature == 0 && entry.version.is_kept() => {
             files::Stamps::of(&now).changed != entry.stamp
                 || content::version_at(&file) != entry.version
@@ -84,6 +87,18 @@ impl Budget {
     }
 }
 
+/// A file whose content must be read. The budget is spent in the order of these fields: first on
+/// the files that the call names, then on those that git does not ignore, and on the smallest
+/// first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Unread {
+    is_unnamed: bool,
+    is_ignored: bool,
+    size: u64,
+    path: RepoPath,
+}
+
+/// Makes an entry for each path, and stores the content that is new.
 fn entries(
     tree: &WorkTree,
     previous: &Snapshot,
@@ -115,19 +130,19 @@ fn entries(
                 budget.all_bytes = budget.all_bytes.saturating_sub(file.len());
                 entry.version = known.version.clone();
             }
-            (Some(file), _) => unread.push((
-                !named.contains(&path),
-                standing == Standing::Ignored,
-                file.len(),
-                path.clone(),
-            )),
+            (Some(file), _) => unread.push(Unread {
+                is_unnamed: !named.contains(&path),
+                is_ignored: standing == Standing::Ignored,
+                size: file.len(),
+                path: path.clone(),
+            }),
             (None, Some(known)) if known.version == Version::Absent => entry.stamp = known.stamp,
             (None, _) => {}
         }
         entries.insert(path, entry);
     }
     unread.sort_unstable();
-    for (.., size, path) in unread {
+    for Unread { size, path, .. } in unread {
         if let Some(entry) = entries.get_mut(&path) {
             entry.version = if budget.spend(size) {
                 content::keep(tree, &file_of(tree, &path))?
@@ -168,10 +183,13 @@ pub fn of_files(tree: &WorkTree, previous: &Snapshot, paths: &[RepoPath]) -> Res
     })
 }
 
+/// A snapshot of the whole work tree, with what git said while it was taken.
 pub struct Whole {
-    /// It also has the entries of the last snapshot, of the commits, and of the named files, even where those are clean.
+    /// It has entries for some clean files too: those of the previous snapshot, those of `commits`,
+    /// and the named ones.
     pub snapshot: Snapshot,
     pub status: GitStatus,
+    /// The commits that were made in this work tree since the previous survey, oldest first.
     pub commits: Vec<OwnCommit>,
 }
 
@@ -188,12 +206,7 @@ pub fn of_whole_tree(
         ..previous.survey.clone()
     };
     if has_index_changed(tree, &previous.survey) {
-        survey.unwatched = Git::at(&tree.root).unwatched_files()?;
-        // A sparse checkout marks all the files that it leaves off the disk.
-        survey
-            .unwatched
-            .retain(|path| tree.root.join(path).symlink_metadata().is_ok());
-        survey.unwatched.truncate(MAX_COPY_FILES);
+        survey.unwatched = unwatched_files(tree)?;
     }
     let (Listing { mut paths, .. }, status) = Listing::of(tree, policy, &mut survey)?;
     for path in &survey.unwatched {
@@ -215,21 +228,9 @@ pub fn of_whole_tree(
     let mut entries = entries(tree, previous, paths, named)?;
     let commits = own_commits(tree, &previous.survey, survey.head.as_ref())?;
     for path in commits.iter().flat_map(|commit| &commit.paths) {
-        entries.entry(path.clone()).or_insert_with(|| {
-            let file = file_of(tree, path);
-            let version = survey
-                .head
-                .clone()
-                .map_or(Version::Absent, Version::Committed);
-            Entry {
-                version,
-                ..stamped(
-                    &file,
-                    file.symlink_metadata().ok().as_ref(),
-                    Standing::Clean,
-                )
-            }
-        });
+        entries
+            .entry(path.clone())
+            .or_insert_with(|| clean_entry(tree, path, survey.head.as_ref()));
     }
     add_staged(tree, previous, &status, &mut entries)?;
     Ok(Whole {
@@ -239,6 +240,27 @@ pub fn of_whole_tree(
     })
 }
 
+/// The tracked files that `git status` skips, since they are marked `assume-unchanged` or
+/// `skip-worktree`.
+fn unwatched_files(tree: &WorkTree) -> Result<Vec<RepoPath>> {
+    let mut paths = Git::at(&tree.root).unwatched_files()?;
+    // A sparse checkout marks all the files that it leaves off the disk.
+    paths.retain(|path| tree.root.join(path).symlink_metadata().is_ok());
+    paths.truncate(MAX_COPY_FILES);
+    Ok(paths)
+}
+
+/// The entry of a file that is as HEAD has it, and so need not be read.
+fn clean_entry(tree: &WorkTree, path: &RepoPath, head: Option<&CommitId>) -> Entry {
+    let file = file_of(tree, path);
+    let metadata = file.symlink_metadata().ok();
+    Entry {
+        version: head.cloned().map_or(Version::Absent, Version::Committed),
+        ..stamped(&file, metadata.as_ref(), Standing::Clean)
+    }
+}
+
+/// Stores the versions that only git's index holds, and adds them to their entries.
 fn add_staged(
     tree: &WorkTree,
     previous: &Snapshot,
@@ -247,28 +269,27 @@ fn add_staged(
 ) -> Result<()> {
     let mut unread = Vec::new();
     for (path, blob) in &status.staged_only {
-        let path = path.clone();
-        match (
-            previous
-                .entries
-                .get(&path)
-                .and_then(|known| known.staged.as_ref()),
-            entries.get_mut(&path),
-        ) {
-            (Some(known), Some(entry)) if known.blob == *blob => entry.staged = Some(known.clone()),
-            _ => unread.push((path, blob.as_str())),
+        if let Some(known) = previous.entries.get(path)
+            && let Some(staged) = &known.staged
+            && staged.blob == *blob
+            && let Some(entry) = entries.get_mut(path)
+        {
+            entry.staged = Some(staged.clone());
+        } else {
+            unread.push((path, blob.as_str()));
         }
     }
     let blobs: Vec<_> = unread.iter().map(|(_, blob)| *blob).collect();
-    for ((path, blob), staged) in unread.iter().zip(Git::at(&tree.root).contents(&blobs)?) {
-        if let Some((staged, entry)) = staged.zip(entries.get_mut(path)) {
+    let contents = Git::at(&tree.root).contents(&blobs)?;
+    for ((path, blob), bytes) in unread.into_iter().zip(contents) {
+        if let (Some(bytes), Some(entry)) = (bytes, entries.get_mut(path)) {
             let version = Version::File {
-                id: content::put(tree, &staged)?,
-                size: staged.len() as u64,
+                id: content::put(tree, &bytes)?,
+                size: bytes.len() as u64,
                 mode: 0o600,
             };
             entry.staged = Some(Staged {
-                blob: (*blob).to_owned(),
+                blob: blob.to_owned(),
                 version,
             });
         }
@@ -276,30 +297,33 @@ fn add_staged(
     Ok(())
 }
 
-/// When a commit was made. git's own dates count whole seconds, and can be set.
+/// When a commit's object file was written, or `None` once it is packed. git's own dates will not
+/// do, since they count whole seconds and can be set.
 pub fn commit_moment(tree: &WorkTree, id: &CommitId) -> Option<Moment> {
     let (folder, name) = id.split_at_checked(2)?;
     files::stamps(&tree.common_dir.join("objects").join(folder).join(name))
         .map(|object| object.changed)
 }
 
-pub fn has_index_changed(tree: &WorkTree, survey: &Survey) -> bool {
-    files::stamps(&tree.git_dir.join("index")).is_some_and(|index| index.changed >= survey.taken_at)
+/// Whether a file in the git directory has been written since the survey.
+fn is_newer(tree: &WorkTree, name: &str, survey: &Survey) -> bool {
+    files::stamps(&tree.git_dir.join(name)).is_some_and(|file| file.changed >= survey.taken_at)
 }
 
-/// Whether HEAD may have moved since the survey, going by the stamps of the files that git writes then.
+pub fn has_index_changed(tree: &WorkTree, survey: &Survey) -> bool {
+    is_newer(tree, "index", survey)
+}
+
+/// Whether HEAD may have moved since the survey, going by the stamps of the files that git writes
+/// then.
 pub fn has_head_moved(tree: &WorkTree, survey: &Survey) -> bool {
-    let is_newer = |name: &&str| {
-        files::stamps(&tree.git_dir.join(name)).is_some_and(|file| file.changed >= survey.taken_at)
-    };
-    [
+    let names = [
         "HEAD",
         "logs/HEAD",
         "COMMIT_EDITMSG",
         "reftable/tables.list",
-    ]
-    .iter()
-    .any(is_newer)
+    ];
+    names.iter().any(|name| is_newer(tree, name, survey))
 }
 
 /// The commits that were made here since the survey, oldest first.
@@ -308,16 +332,18 @@ fn own_commits(
     survey: &Survey,
     head: Option<&CommitId>,
 ) -> Result<Vec<OwnCommit>> {
-    let is_unmoved = head == survey.head.as_ref() && !has_head_moved(tree, survey);
-    let head = match head {
-        Some(head) if survey.taken_at > Moment::EARLIEST && !is_unmoved => head,
-        _ => return Ok(Vec::new()),
+    let Some(head) = head else {
+        return Ok(Vec::new());
     };
+    let is_unmoved = Some(head) == survey.head.as_ref() && !has_head_moved(tree, survey);
+    if is_unmoved || survey.taken_at == Moment::EARLIEST {
+        return Ok(Vec::new());
+    }
     let git = Git::at(&tree.root);
     let moves = git.moves(MAX_MOVES);
     let mut made = Vec::new();
     if moves.is_empty() || jj::is_in_use(tree) {
-        // jj moves HEAD without saying why.
+        // With no reflog, or with jj, nothing says why HEAD moved. The move counts as one commit.
         made.push((head, survey.head.as_ref()));
     } else {
         let parents = moves
@@ -331,21 +357,24 @@ fn own_commits(
             .timestamp()
             .to_the_second()
             .earlier_by(Duration::from_secs(1));
-        let recent = moves.iter().zip(parents).take_while(|(moved, _)| {
-            moved.at >= earliest || commit_moment(tree, &moved.to) >= Some(survey.taken_at)
-        });
-        made.extend(
-            recent
-                .filter(|(moved, _)| moved.is_own_commit())
-                .map(|(moved, parent)| (&moved.to, parent)),
-        );
+        for (moved, parent) in moves.iter().zip(parents) {
+            if moved.at < earliest && commit_moment(tree, &moved.to) < Some(survey.taken_at) {
+                break;
+            }
+            if moved.is_own_commit() {
+                made.push((&moved.to, parent));
+            }
+        }
     }
     let mut commits = Vec::new();
     for (id, parent) in made.into_iter().rev() {
         // A commit that is packed already has no stamp of its own.
         let at = commit_moment(tree, id).unwrap_or(survey.taken_at);
         if at >= survey.taken_at && parent != Some(id) {
-            let from = parent.map_or_else(|| git.empty_tree(), |parent| Ok(parent.to_string()))?;
+            let from = match parent {
+                Some(parent) => parent.to_string(),
+                None => git.empty_tree()?,
+            };
             let paths = git
                 .between(&from, id)?
                 .into_iter()

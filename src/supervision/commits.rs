@@ -178,7 +178,8 @@ pub fn ruling(
     if others_files.is_empty() {
         return Ok(None);
     }
-    // git refuses a pathspec that leads outside the work tree, and then the command commits nothing of it either.
+    // git refuses a pathspec that leads outside the work tree, and then the command commits nothing
+    // of it either.
     let committed = committed(&steps, status).unwrap_or_default();
     let (theirs, own): (Vec<_>, Vec<_>) = committed
         .into_iter()

@@ -76,7 +76,8 @@ pub fn is_read_only(context: &Context, caller: &str) -> bool {
     write_limit(context, caller).is_some_and(Patterns::is_empty)
 }
 
-/// The first program that a command runs whose writes cannot be read from its text, git and checkrein aside.
+/// The first program that a command runs whose writes cannot be read from its text, git and
+/// checkrein aside.
 pub fn first_program(effects: &[Effect]) -> Option<&Invocation> {
     effects.iter().find_map(|effect| match effect {
         Effect::Run(run) if !run.harmless && !listed("git checkrein", run.name()) => Some(run),

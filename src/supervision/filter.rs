@@ -1,8 +1,10 @@
-//! Masks a command's output as it is printed, since no hook may replace the output of a command that fails.
+//! Masks a command's output as it is printed, since no hook may replace the output of a command
+//! that fails.
 //!
-//! As a conversation starts, the hook gives the client's shell a line that starts that shell again through [`run`]. The
-//! command's own text is not touched, so the client's permission rules match as before. A guest without the programs never
-//! gets the line, and a shell prefix of the user's own stays outside it.
+//! As a conversation starts, the hook gives the client's shell a line that starts that shell again
+//! through [`run`]. The command's own text is not touched, so the client's permission rules match
+//! as before. A guest without the programs never gets the line, and a shell prefix of the user's
+//! own stays outside it.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -157,7 +159,8 @@ impl<F: FnOnce() -> Option<Finder>> Filter<F> {
                 break;
             }
         }
-        // The first step takes all that the shell left, and the second finds the end unless a process lives on.
+        // The first step takes all that the shell left, and the second finds the end unless a
+        // process lives on.
         for _ in 0..2 {
             self.step(None, Some(&Timespec::default()));
         }
@@ -174,7 +177,8 @@ fn channel(from: PipeReader, to: &dyn AsFd) -> io::Result<Channel> {
     })
 }
 
-/// Gives the command pipes for its output. Two streams that end in one place share a pipe, which keeps their order.
+/// Gives the command pipes for its output. Two streams that end in one place share a pipe, which
+/// keeps their order.
 fn pipes_for(command: &mut Command) -> io::Result<Vec<Channel>> {
     let (output, output_end) = io::pipe()?;
     let (errors, errors_end) = io::pipe()?;
@@ -243,7 +247,8 @@ fn run_shell(root: &Path, mut shell: Command) -> io::Result<i32> {
         .unwrap_or(1))
 }
 
-/// The arguments are the project's root, a shell and its script. With the root alone, standard input is filtered.
+/// The arguments are the project's root, a shell and its script. With the root alone, standard
+/// input is filtered.
 pub fn run(arguments: &[OsString]) -> i32 {
     let outcome = match arguments {
         [root, shell, script] => {

@@ -117,7 +117,8 @@ pub fn mask(
     log::append(&context.tree, &record);
 }
 
-/// What the person is told of a payload that is too large to read. `start` is as much of it as was read.
+/// What the person is told of a payload that is too large to read. `start` is as much of it as was
+/// read.
 pub fn too_large(start: &[u8]) -> Reply {
     const KEY: &[u8] = b"\"tool_name\":";
     let value = memchr::memmem::find(start, KEY).and_then(|at| start.get(at + KEY.len()..));
@@ -136,7 +137,8 @@ pub fn too_large(start: &[u8]) -> Reply {
     }
 }
 
-/// As a conversation starts: has the client's shell filter its output, and names the files that cannot be masked.
+/// As a conversation starts: has the client's shell filter its output, and names the files that
+/// cannot be masked.
 pub fn prepare(context: &Context, reply: &mut Reply) -> Result<()> {
     let Context { tree, policy, .. } = context;
     if !policy.protect.secrets.is_on {
@@ -174,8 +176,8 @@ pub fn prepare(context: &Context, reply: &mut Reply) -> Result<()> {
     Ok(())
 }
 
-/// Refuses to read a file that the policy does not list, but that git does not track and that holds credentials. A client
-/// that can mask is refused only a `.env` file, which holds little else.
+/// Refuses to read a file that the policy does not list, but that git does not track and that holds
+/// credentials. A client that can mask is refused only a `.env` file, which holds little else.
 pub fn reads_of_credentials(context: &Context, effects: &[Effect]) -> Vec<Ruling> {
     let is_refused = |source| match source {
         Source::SecretFile => true,

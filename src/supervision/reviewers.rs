@@ -36,7 +36,8 @@ struct Started {
     /// `None` for the analyst.
     assignment: Option<ReviewAssignment>,
     sent_back: u32,
-    /// For each file that is still unread, the lines of its change that the reviewer has not been shown.
+    /// For each file that is still unread, the lines of its change that the reviewer has not been
+    /// shown.
     #[serde(default)]
     unseen: BTreeMap<RepoPath, Vec<String>>,
 }

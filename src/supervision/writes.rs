@@ -84,7 +84,8 @@ fn cause(context: &Context, call: &ToolCall, effects: &[Effect]) -> String {
     format!("{who}'s {}", some_of(&programs, 3))
 }
 
-/// Whether an effect can change nothing but one plain file that it names. A link could lead a later write elsewhere.
+/// Whether an effect can change nothing but one plain file that it names. A link could lead a later
+/// write elsewhere.
 fn affects_only_named_file(context: &Context, effect: &Effect) -> bool {
     let is_plain_file = |path: &Path| {
         path.symlink_metadata().map_or(true, |entry| {
@@ -169,7 +170,8 @@ impl Writes {
         })
     }
 
-    /// The named files that belong in this work tree's snapshot. Those outside the project go in the first one's.
+    /// The named files that belong in this work tree's snapshot. Those outside the project go in
+    /// the first one's.
     fn paths_in(&self, context: &Context, tree: &WorkTree) -> Vec<RepoPath> {
         let belongs = |file: &&PathBuf| {
             let is_file = file
@@ -284,7 +286,8 @@ pub struct ExpectedLoss {
     pub unstashed: Vec<PathBuf>,
 }
 
-/// Finds out what the call would lose, and adds the rulings on that. A copy is kept if the call may go on to run.
+/// Finds out what the call would lose, and adds the rulings on that. A copy is kept if the call may
+/// go on to run.
 pub fn ask_before_loss(
     context: &Context,
     call: &ToolCall,
