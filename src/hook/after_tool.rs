@@ -171,7 +171,7 @@ fn end_file_tool(
     let suspect = SuspectCall {
         by: context.author(),
         cause: writes.cause.clone(),
-        promised: None,
+        copy: None,
         is_loss_agreed: false,
         is_targeted_edit: !call
             .actions

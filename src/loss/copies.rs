@@ -1,5 +1,7 @@
-//! A *copy* is a numbered list of versions that `checkrein undo` can put back. Their content is in
-//! the content store. This is a stored format.
+//! Stores the copies. A *copy* is a numbered list of versions that `checkrein undo` can put back,
+//! and their content is in the content store.
+//!
+//! Copies outlive an upgrade, so each list names its format, and the older format is still read.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -72,7 +74,7 @@ pub struct KeptRef {
     pub kind: RefKind,
     pub name: String,
     pub commits: Vec<CommitId>,
-    /// A pack of git's that holds them.
+    /// A git pack that holds those commits.
     pub pack: ContentId,
 }
 
@@ -240,7 +242,7 @@ impl KeptCopy {
         )
     }
 
-    /// A plain `checkrein undo` then goes on to an earlier copy.
+    /// Notes that the copy is back, so that a plain `checkrein undo` goes on to an earlier one.
     pub fn mark_brought_back(mut self, tree: &WorkTree) -> Result<()> {
         self.is_passed_over = true;
         self.is_edit = false;
@@ -278,8 +280,13 @@ pub fn keep_at_risk(
     at_risk: &AtRisk,
 ) -> Result<KeptCopy> {
     let latest = load(tree, last_id(tree)).ok().flatten();
-    if let Some(twin) = latest.filter(|latest| !call.is_empty() && latest.call == call) {
-        return Ok(twin);
+    // With both the plugin and `init`, two hooks get this call, and the other may have made the
+    // copy.
+    if let Some(latest) = latest
+        && !call.is_empty()
+        && latest.call == call
+    {
+        return Ok(latest);
     }
     let mut copy = KeptCopy {
         call: call.into(),
@@ -289,22 +296,20 @@ pub fn keep_at_risk(
     copy.add_files(tree, at_risk.files.keys())?;
     for lost in at_risk.refs.iter().filter(|lost| !lost.commits.is_empty()) {
         let git = Git::at(&lost.repository.root);
+        let pack = git.pack(&lost.commits, git.commit_id("HEAD").as_ref())?;
         copy.refs.push(KeptRef {
             repository: lost.repository.root.clone(),
             kind: lost.kind.clone(),
             name: lost.name.clone(),
             commits: lost.commits.clone(),
-            pack: content::put(
-                tree,
-                &git.pack(&lost.commits, git.commit_id("HEAD").as_ref())?,
-            )?,
+            pack: content::put(tree, &pack)?,
         });
     }
     copy.save(tree)?;
     Ok(copy)
 }
 
-/// Once a call is over, lets go of the copy if the call discarded none of its files after all.
+/// Removes a copy once its call is over, if the call discarded none of its files after all.
 pub fn drop_if_unused(tree: &WorkTree, id: u64) -> Result<()> {
     if let Some(copy) = load(tree, id)?
         && copy.refs.is_empty()
@@ -316,6 +321,7 @@ pub fn drop_if_unused(tree: &WorkTree, id: u64) -> Result<()> {
 }
 
 impl KeptFile {
+    /// Whether the path holds this version now.
     pub fn is_in_place(&self) -> bool {
         match (&self.version, self.path.symlink_metadata()) {
             (version, Err(_)) => *version == Version::Absent,

@@ -1,5 +1,7 @@
 //! Finds work that was committed, and then lost because a reset took the commit off every branch.
 
+use std::collections::BTreeMap;
+
 use checkrein_core::ids::{CommitId, RepoPath};
 use checkrein_core::snapshot::{Entry, Standing, Survey};
 use checkrein_core::work_tree::WorkTree;
@@ -33,8 +35,7 @@ pub fn work(tree: &WorkTree, before: &Survey, now: &Survey) -> Result<Vec<(RepoP
     }
     let departed = latest::departed(tree);
     let committed = departed.into_iter().filter(|work| work.is_committed);
-    let mut latest: std::collections::BTreeMap<_, _> =
-        committed.map(|work| (work.path.clone(), work)).collect();
+    let mut latest: BTreeMap<_, _> = committed.map(|work| (work.path.clone(), work)).collect();
     let mut found = Vec::new();
     for difference in Git::at(&tree.root).between(old.as_str(), new.as_str())? {
         if let Some(work) = latest.remove(&difference.path)

@@ -1,10 +1,12 @@
 //! Takes a snapshot of a work tree, compares it with the last, and records what changed and what
-//! was lost. One such round is a *look*.
+//! was lost. One such round is a *look*. [`crate::snapshot`] explains the other words that are used
+//! here.
 //!
 //! Every hook and command that needs to know what changed comes through here. The content is kept
 //! before a call runs, and whichever look comes next finds the loss. So getting work back depends
 //! neither on understanding the call, nor on the hook after it.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use checkrein_core::ids::RepoPath;
@@ -12,7 +14,8 @@ use checkrein_core::policy::Policy;
 use checkrein_core::snapshot::changes::{self, Change};
 use checkrein_core::snapshot::journal::Event;
 use checkrein_core::snapshot::timeline::{Author, Mark};
-use checkrein_core::snapshot::{Claim, OwnCommit, Snapshot, Standing, work};
+use checkrein_core::snapshot::work::{self, Departed};
+use checkrein_core::snapshot::{Claim, OwnCommit, Snapshot, Standing};
 use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 
@@ -23,11 +26,9 @@ use crate::snapshot::latest::{self, Latest};
 use crate::snapshot::{self, clock, content, journal, take};
 use crate::sys::error::Result;
 
-/// A *claim* marks a file that a call is about to write. It is dropped after this time, since the
-/// call will no longer report its end.
+/// A claim is dropped after this time, since its call will no longer report an end.
 const CLAIM_KEPT: Duration = Duration::from_hours(2);
-/// A *mark* records one change to a file. A file's marks are thinned out once it has more than
-/// this.
+/// A file with more marks than this keeps only the latest of each author.
 const MAX_MARKS: usize = 16;
 
 /// How much of the work tree a look covers. The smaller scopes usually need no git.
@@ -62,7 +63,7 @@ pub struct EndedCall {
     /// When it ended, if it may have written anywhere.
     pub ended_at: Option<Moment>,
     /// The named files into which it brought somebody else's stash.
-    pub unstashed: Vec<std::path::PathBuf>,
+    pub unstashed: Vec<PathBuf>,
 }
 
 /// The result of a look.
@@ -105,9 +106,52 @@ struct Pair {
     before: Snapshot,
     after: Snapshot,
     commits: Vec<OwnCommit>,
+    /// git's status, if `after` is of the whole work tree.
     status: Option<GitStatus>,
 }
 
+impl Pair {
+    /// Finds the changes, and notes in `after` when the latest command ended.
+    fn compare(&mut self, ended: Option<&EndedCall>, named: &[RepoPath]) -> Vec<Change> {
+        let recorded_end = self.before.survey.command_ended_at;
+        let latest_end = ended.and_then(|call| call.ended_at).or(recorded_end);
+        // The comparison reads the end from `before`. It is put back afterwards, since only what
+        // differs from `before` is saved.
+        self.before.survey.command_ended_at = latest_end;
+        let named_by = ended.map(|call| (&call.suspect.by, named));
+        let changes = changes::between(&self.before, &self.after, &self.commits, named_by);
+        self.before.survey.command_ended_at = recorded_end;
+        if self.status.is_none() {
+            self.after.survey.command_ended_at = latest_end;
+        }
+        changes
+    }
+
+    /// Gives the entries of `after` their marks, and returns the work that has left its files.
+    fn carry_marks_over(
+        &mut self,
+        tree: &WorkTree,
+        changes: &[Change],
+        now: Moment,
+    ) -> Vec<Departed> {
+        let has_head_moved = self.before.survey.head != self.after.survey.head;
+        let earlier = if self.status.is_some() && (has_head_moved || !changes.is_empty()) {
+            latest::departed(tree)
+        } else {
+            Vec::new()
+        };
+        work::carry_over(
+            &self.before,
+            &mut self.after,
+            changes,
+            &self.commits,
+            &earlier,
+            now,
+        )
+    }
+}
+
+/// Takes a snapshot of this scope, or of the whole work tree if only git can tell what changed.
 fn take_pair(
     tree: &WorkTree,
     policy: &Policy,
@@ -151,6 +195,7 @@ fn take_pair(
     })
 }
 
+/// Takes one look. `named` are the files that the call at hand names, if there is one.
 pub fn look(
     tree: &WorkTree,
     policy: &Policy,
@@ -162,53 +207,28 @@ pub fn look(
     let _lock = snapshot::lock(tree)?;
     let now = clock::now(tree)?;
     let latest = Latest::load(tree);
-    let Pair {
-        mut before,
-        mut after,
-        commits,
-        status,
-    } = take_pair(tree, policy, &latest, scope, named, now.latest_past)?;
+    let mut pair = take_pair(tree, policy, &latest, scope, named, now.latest_past)?;
     // A damaged list of secret files must not stop the look. Fewer values are masked until the next
     // conversation rebuilds it.
+    let surveyed_at = pair.before.survey.taken_at;
     drop(secrets::survey::follow(
         tree,
         policy,
-        &after,
-        before.survey.taken_at,
+        &pair.after,
+        surveyed_at,
     ));
     let ended = match occasion {
         Occasion::AfterCall(call) => Some(*call),
         _ => None,
     };
-    let command_ended_at = ended
-        .and_then(|call| call.ended_at)
-        .or(before.survey.command_ended_at);
-    let recorded_end = std::mem::replace(&mut before.survey.command_ended_at, command_ended_at);
-    let changes = changes::between(
-        &before,
-        &after,
-        &commits,
-        ended.map(|call| (&call.suspect.by, named)),
-    );
-    before.survey.command_ended_at = recorded_end;
-    if status.is_none() {
-        after.survey.command_ended_at = command_ended_at;
-    }
-
-    let has_head_moved = before.survey.head != after.survey.head;
-    let earlier = if status.is_some() && (has_head_moved || !changes.is_empty()) {
-        latest::departed(tree)
-    } else {
-        Vec::new()
-    };
-    let departed = work::carry_over(
-        &before,
-        &mut after,
-        &changes,
-        &commits,
-        &earlier,
-        now.latest_past,
-    );
+    let changes = pair.compare(ended, named);
+    let departed = pair.carry_marks_over(tree, &changes, now.latest_past);
+    let Pair {
+        before,
+        mut after,
+        commits,
+        status,
+    } = pair;
     let suspect = ended.map(|call| (&call.suspect, named));
     observed::keep_losses(
         tree, policy, &before, &mut after, &changes, &commits, suspect,
@@ -221,30 +241,19 @@ pub fn look(
         occasion,
         now.earliest_future,
     );
-    for entry in after
-        .entries
-        .values_mut()
-        .filter(|entry| entry.marks.len() > MAX_MARKS)
-    {
-        work::thin_out(
-            &mut entry.marks,
-            &clock::timeline(tree, Moment::EARLIEST, &[])?,
-        );
-    }
+    thin_out_marks(tree, &mut after)?;
 
-    // The snapshot is written last. If this process is killed before that, the next look finds the
-    // same changes again.
     let mut events = events(tree, &before, &after, &changes)?;
-    events.extend(
-        commits
-            .into_iter()
-            .map(|commit| Event::Commit(commit.id, commit.at)),
-    );
+    for commit in commits {
+        events.push(Event::Commit(commit.id, commit.at));
+    }
     if let Occasion::TurnBegins(author) = occasion {
         events.push(Event::Turn((*author).clone()));
     }
     journal::append(tree, now.latest_past, events)?;
     latest::note_departed(tree, &departed)?;
+    // The snapshot is written last. If this process is killed before that, the next look finds the
+    // same changes again.
     if status.is_some() {
         latest.replace(&before, &after)?;
     } else {
@@ -255,6 +264,16 @@ pub fn look(
         changes,
         status,
     })
+}
+
+fn thin_out_marks(tree: &WorkTree, snapshot: &mut Snapshot) -> Result<()> {
+    for entry in snapshot.entries.values_mut() {
+        if entry.marks.len() > MAX_MARKS {
+            let timeline = clock::timeline(tree, Moment::EARLIEST, &[])?;
+            work::thin_out(&mut entry.marks, &timeline);
+        }
+    }
+    Ok(())
 }
 
 /// Claims the named files before a call, and releases them after it. A later look can then
@@ -280,11 +299,13 @@ fn note_claims(
             Occasion::AfterCall(call) if is_named => {
                 entry.claim.take_if(|claim| claim.by == call.suspect.by);
                 if call.unstashed.contains(&snapshot::file_of(tree, path)) {
+                    // The stash held somebody else's work, and the file now does too.
+                    let by = Some(Author::Person);
                     entry.marks.insert(
                         0,
                         Mark {
                             at: entry.stamp,
-                            by: Some(Author::Person),
+                            by,
                         },
                     );
                 }

@@ -6,13 +6,17 @@
 //!
 //! Both ways keep [`copies`], which `checkrein undo` brings back.
 
+mod comparison;
 pub mod copies;
 mod dropped;
-pub mod files;
+mod edits;
+mod files;
 pub mod look;
+pub mod notices;
 pub mod observed;
 pub mod prune;
-pub mod refs;
+mod refs;
+mod target;
 pub mod turn;
 pub mod undo;
 pub mod version1;
@@ -27,10 +31,11 @@ use checkrein_core::loss::disposable::Temp;
 use checkrein_core::snapshot::timeline::Author;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
-use checkrein_shell::{Discard, GitDiscard, StashEntry};
+use checkrein_shell::{Discard, GitDiscard, Tracking};
 
 use crate::git::Git;
 use crate::git::changes::GitStatus;
+use crate::loss::edits::Edits;
 use crate::snapshot::authorship::Authorship;
 use crate::sys::disk;
 use crate::sys::disk::Disk;
@@ -51,6 +56,7 @@ pub struct Assessor<'a> {
     applied: BTreeSet<CommitId>,
     /// The files that are staged under a new name, keyed by the root of their work tree.
     renamed: BTreeMap<PathBuf, BTreeSet<RepoPath>>,
+    /// How many files and folders have been walked.
     entries_seen: usize,
     has_found_others_work: bool,
     at_risk: AtRisk,
@@ -100,15 +106,16 @@ impl<'a> Assessor<'a> {
         for group in discards.chunk_by(|one, next| is_path(one) && is_path(next)) {
             match group {
                 [Discard::Git(folder, what)] => {
-                    self.by_git(&resolve(&Disk, folder), what, discards)?
+                    self.add_git_discard(&resolve(&Disk, folder), what, discards)?
                 }
-                paths => self.named_paths(paths)?,
+                paths => self.add_paths(paths)?,
             }
         }
         Ok(self.at_risk)
     }
 
-    fn by_git(&mut self, folder: &Path, what: &GitDiscard, all: &[Discard]) -> Result<()> {
+    /// Adds what one git command in `folder` would lose. `all` are the whole command's discards.
+    fn add_git_discard(&mut self, folder: &Path, what: &GitDiscard, all: &[Discard]) -> Result<()> {
         if !folder.is_dir() {
             return Ok(());
         }
@@ -116,57 +123,41 @@ impl<'a> Assessor<'a> {
             return Ok(());
         };
         let git = self.git(&tree, folder);
-        let is_newest = |entry: &StashEntry| *entry == StashEntry::Named("stash@{0}".into());
-        let has_just_stashed = !self.at_risk.stashed.is_empty();
         match what {
             GitDiscard::Unstaged { pathspecs } => {
-                self.edits(&tree, &git, pathspecs, files::Edits::Unstaged)
+                self.add_edits(&tree, &git, pathspecs, Edits::Unstaged)?
             }
             GitDiscard::Uncommitted { pathspecs, source } => {
-                self.edits(&tree, &git, pathspecs, files::Edits::All)?;
-                source.as_ref().map_or(Ok(()), |source| {
-                    self.in_the_way(&tree, &git, source, pathspecs)
-                })
+                self.add_edits(&tree, &git, pathspecs, Edits::All)?;
+                if let Some(source) = source {
+                    self.add_overwritten(&tree, &git, source, pathspecs)?;
+                }
             }
-            GitDiscard::Untracked { arguments } => self.cleaned(&git, folder, arguments),
+            GitDiscard::Untracked { arguments } => self.add_cleaned(&git, folder, arguments)?,
             GitDiscard::WorkTree(name) => {
                 // git also takes the last part of a work tree's path as its name.
                 let path = resolve(&Disk, &folder.join(name));
-                let named = git
-                    .work_trees()
-                    .into_iter()
-                    .filter(|tree| *tree == path || tree.ends_with(name));
-                self.named_paths(&named.map(Discard::Removal).collect::<Vec<_>>())
+                let mut named = git.work_trees();
+                named.retain(|tree| *tree == path || tree.ends_with(name));
+                self.add_removals(named)?;
             }
             GitDiscard::Stashing {
                 pathspecs,
                 untracked,
-            } => self.stashing(&tree, &git, pathspecs, *untracked),
-            GitDiscard::Unstashing(entry) if has_just_stashed && is_newest(entry) => {
-                self.at_risk.stashed.clear();
-                Ok(())
-            }
-            GitDiscard::Unstashing(entry) => self.unstashing(&tree, &git, entry),
-            GitDiscard::Stash(entry) => {
-                let stashed = std::mem::take(&mut self.at_risk.stashed);
-                self.at_risk.files.retain(|file, _| !stashed.contains(file));
-                self.named_paths(
-                    &stashed
-                        .into_iter()
-                        .map(Discard::Removal)
-                        .collect::<Vec<_>>(),
-                )?;
-                if has_just_stashed && is_newest(entry) {
-                    Ok(())
+            } => {
+                let reaches = if *untracked {
+                    Tracking::Untracked
                 } else {
-                    self.stashes(&tree, &git, entry)
-                }
+                    Tracking::Tracked
+                };
+                self.note_stashed(&tree, &git, pathspecs, reaches);
             }
-            GitDiscard::Branch(name) => self.branches(&tree, &git, name, all),
-            GitDiscard::Reflog => self.reflogs(&tree, &git),
+            GitDiscard::Unstashing(entry) => self.note_applied_stash(&tree, &git, entry)?,
+            GitDiscard::Stash(entry) => self.add_stashes(&tree, &git, entry)?,
+            GitDiscard::Branch(name) => self.add_branches(&tree, &git, name, all)?,
+            GitDiscard::Reflog => self.add_reflogs(&tree, &git)?,
             GitDiscard::RemoteBranch { remote, name } => {
-                self.remote_branch(&tree, &git, remote.as_deref(), name);
-                Ok(())
+                self.add_remote_branch(&tree, &git, remote.as_deref(), name);
             }
             GitDiscard::ForcedPush {
                 remote,
@@ -174,19 +165,11 @@ impl<'a> Assessor<'a> {
                 target,
             } => {
                 // An earlier part of the command may move the branch first.
-                let reset_to = all.iter().find_map(|discard| match discard {
-                    Discard::Git(_, GitDiscard::Uncommitted { pathspecs, source })
-                        if pathspecs.is_empty() =>
-                    {
-                        source.as_ref()
-                    }
-                    _ => None,
-                });
-                let source = reset_to.unwrap_or(source);
-                self.forced_push(&tree, &git, remote.as_deref(), source, target.as_deref());
-                Ok(())
+                let source = all.iter().find_map(reset_target).unwrap_or(source);
+                self.add_forced_push(&tree, &git, remote.as_deref(), source, target.as_deref());
             }
         }
+        Ok(())
     }
 
     fn is_in_project(&self, tree: &WorkTree) -> bool {
@@ -227,4 +210,14 @@ fn work_tree_of(path: &Path) -> Option<WorkTree> {
     path.ancestors()
         .filter_map(|folder| WorkTree::at(&Disk, folder))
         .find(|tree| tree.git_dir.join("HEAD").exists())
+}
+
+/// The revision to which this discard resets the whole work tree, if it does.
+fn reset_target(discard: &Discard) -> Option<&str> {
+    match discard {
+        Discard::Git(_, GitDiscard::Uncommitted { pathspecs, source }) if pathspecs.is_empty() => {
+            source.as_deref()
+        }
+        _ => None,
+    }
 }

@@ -1,29 +1,28 @@
-//! Finds the work that a call removed or overwrote, by comparing two snapshots.
+//! Keeps the work that a call removed or overwrote, as found by comparing two snapshots.
 //!
 //! Each replaced version goes into a copy for `checkrein undo`. If somebody else's work is gone and
 //! nobody was asked, a [`Notice`] is also left for the conversation to report.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use checkrein_core::ids::{Digest, RepoPath};
+use checkrein_core::ids::RepoPath;
 use checkrein_core::loss::disposable;
 use checkrein_core::policy::Policy;
 use checkrein_core::snapshot::changes::Change;
 use checkrein_core::snapshot::timeline::{Author, Timeline};
-use checkrein_core::snapshot::{Entry, OwnCommit, Snapshot, Standing, Version, work};
+use checkrein_core::snapshot::{Entry, OwnCommit, Snapshot, Standing, Version};
 use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::text::base_name;
-use serde::{Deserialize, Serialize};
 
-use crate::git::Git;
+use crate::loss::comparison::{Comparison, ReplacedVersion};
 use crate::loss::copies::{self, KeptCopy};
 use crate::loss::dropped;
+use crate::loss::notices::{self, Notice};
 use crate::session::calls::OpenCall;
-use crate::snapshot::{self, clock, content};
+use crate::snapshot::{self, clock};
 use crate::sys::error::Result;
-use crate::sys::{files, store};
 
 /// A call that may have made a change.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,7 +32,7 @@ pub struct SuspectCall {
     pub cause: String,
     /// The number of the copy that was kept before the call, of what its text said that it would
     /// discard.
-    pub promised: Option<u64>,
+    pub copy: Option<u64>,
     /// The call replaces one passage that the agent has read, so whatever it removes is removed on
     /// purpose.
     pub is_targeted_edit: bool,
@@ -42,59 +41,24 @@ pub struct SuspectCall {
 }
 
 impl SuspectCall {
-    pub fn of(call: &OpenCall) -> Self {
+    /// A call for which no copy was kept beforehand, and no person was asked.
+    pub fn new(by: Author, cause: &str) -> Self {
         Self {
-            by: Author::conversation(&call.conversation),
-            cause: call.cause.clone(),
-            promised: call.copy,
-            is_loss_agreed: call.is_loss_agreed,
+            by,
+            cause: cause.to_owned(),
+            copy: None,
             is_targeted_edit: false,
+            is_loss_agreed: false,
         }
     }
-}
 
-/// Work of somebody else's that a call removed, with nobody having been asked.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Notice {
-    pub cause: String,
-    pub copy: Option<u64>,
-    pub kept: Vec<RepoPath>,
-    /// These were too large for a copy.
-    pub unkept: Vec<RepoPath>,
-    /// The call ran in the background, so a person may have done it.
-    pub is_unsure: bool,
-    /// A subagent has already been told. The notice is kept for the main agent, since a subagent's
-    /// hooks reach neither it nor the person.
-    #[serde(default)]
-    pub is_passed_up: bool,
-}
-
-fn notices_file(tree: &WorkTree, author: &Author) -> PathBuf {
-    snapshot::trees_folder(tree).join(format!(
-        "{}.untold",
-        Digest::of(format!("{author:?}")).shortened(12)
-    ))
-}
-
-pub fn leave_notice(tree: &WorkTree, author: &Author, notice: &Notice) -> Result<()> {
-    let line = format!("\n{}", store::json_line(notice)?);
-    store::append(&notices_file(tree, author), &line)
-}
-
-/// Removes and returns the notices for `author`. They wait in a file, since another conversation's
-/// look may be the first to see a loss.
-pub fn take_notices(tree: &WorkTree, author: &Author) -> Result<Vec<Notice>> {
-    let file = notices_file(tree, author);
-    if !file.exists() {
-        return Ok(Vec::new());
+    pub fn of(call: &OpenCall) -> Self {
+        Self {
+            copy: call.copy,
+            is_loss_agreed: call.is_loss_agreed,
+            ..Self::new(Author::conversation(&call.conversation), &call.cause)
+        }
     }
-    let _lock = snapshot::lock(tree)?;
-    let text = files::read_lossy(&file).unwrap_or_default();
-    files::remove(&file)?;
-    Ok(text
-        .lines()
-        .filter_map(|line| serde_json::from_str(line).ok())
-        .collect())
 }
 
 /// Whether a tool made this file, given that git ignores it.
@@ -103,143 +67,13 @@ pub fn is_made(path: &RepoPath, version: &Version) -> bool {
     disposable::is_made_file(base_name(path.as_str()), is_executable)
 }
 
-/// One version that is no longer in the work tree.
-struct ReplacedVersion<'a> {
-    /// The path at which `checkrein undo` restores it.
-    path: RepoPath,
-    old: &'a Entry,
-    version: &'a Version,
-    change: Option<&'a Change>,
-    /// Its work is nowhere else now. Otherwise it was only edited, moved, stashed or committed.
-    is_gone: bool,
+/// The entry that a change replaced, if that held uncommitted work.
+fn entry_with_work<'a>(before: &'a Snapshot, change: &Change) -> Option<&'a Entry> {
+    let old = before.entries.get(&change.path)?;
+    (!old.marks.is_empty() && old.version != Version::Absent).then_some(old)
 }
 
-/// Two snapshots, and the facts that tell lost work from work that only moved.
-struct Comparison<'a> {
-    tree: &'a WorkTree,
-    before: &'a Snapshot,
-    after: &'a Snapshot,
-    /// The versions that some file holds newly, and the paths that were committed.
-    arrived: BTreeSet<&'a Version>,
-    committed: BTreeSet<&'a RepoPath>,
-    has_stashed: bool,
-}
-
-impl<'a> Comparison<'a> {
-    fn is_safe_in_git(&self, path: &RepoPath, now: &Entry) -> bool {
-        self.committed.contains(path) || (self.has_stashed && now.standing == Standing::Clean)
-    }
-
-    /// The version that a change replaced. `None` if that was the suspect call's own work and was
-    /// only edited, which needs no copy.
-    fn taken(
-        &self,
-        change: &'a Change,
-        old: &'a Entry,
-        suspect: &SuspectCall,
-    ) -> Result<Option<ReplacedVersion<'a>>> {
-        let Some(now) = self.after.entries.get(&change.path) else {
-            return Ok(None);
-        };
-        let is_emptied = matches!(
-            change.after,
-            Version::Absent | Version::File { size: 0, .. }
-        );
-        let is_reverted = now.standing == Standing::Clean && old.standing != Standing::Ignored;
-        let is_named_by_suspect = old
-            .marks
-            .last()
-            .is_some_and(|mark| mark.by.as_ref() == Some(&suspect.by));
-        let mut is_gone = is_emptied || is_reverted;
-        if !is_gone
-            && is_named_by_suspect
-            && old.is_surely_agents
-            && (suspect.is_targeted_edit || old.marks.len() == 1)
-        {
-            return Ok(None);
-        }
-        if !is_gone
-            && !suspect.is_targeted_edit
-            && let Some((before, after)) = content::text(self.tree, &change.before)
-                .zip(content::text(self.tree, &change.after))
-        {
-            if is_named_by_suspect && after.starts_with(&before) && after.len() > before.len() {
-                return Ok(None);
-            }
-            is_gone = self.is_wiped_out(&change.path, &before, &after)?;
-        }
-        if !is_gone && is_named_by_suspect && old.is_surely_agents {
-            return Ok(None);
-        }
-        let is_moved = self.arrived.contains(&change.before);
-        is_gone &= !is_moved
-            && !self.is_safe_in_git(&change.path, now)
-            && !matches!(old.version, Version::File { size: 0, .. });
-        Ok(Some(ReplacedVersion {
-            path: change.path.clone(),
-            old,
-            version: &change.before,
-            change: Some(change),
-            is_gone,
-        }))
-    }
-
-    fn is_wiped_out(&self, path: &RepoPath, before: &str, after: &str) -> Result<bool> {
-        let kept_lines: BTreeSet<_> = after.lines().collect();
-        // Only a change that drops lines is worth starting git for.
-        if before.lines().all(|line| kept_lines.contains(line)) {
-            return Ok(false);
-        }
-        let committed = self.committed_text(self.before, path)?;
-        Ok(work::is_wiped_out(&committed, before, after))
-    }
-
-    /// What HEAD held at a path as a snapshot was taken.
-    fn committed_text(&self, snapshot: &Snapshot, path: &RepoPath) -> Result<String> {
-        match &snapshot.survey.head {
-            Some(head) if !path.is_outside() && !path.as_str().contains('\n') => {
-                let text = Git::at(&self.tree.root).text_at(head.as_str(), path.as_str())?;
-                Ok(text.unwrap_or_default())
-            }
-            _ => Ok(String::new()),
-        }
-    }
-
-    /// The version of a file from a commit that was dropped. `None` if the file still holds that
-    /// work, as after a rebase or a soft reset.
-    fn dropped(&self, path: &RepoPath, old: &'a Entry) -> Result<Option<ReplacedVersion<'a>>> {
-        let now = content::keep(self.tree, &snapshot::file_of(self.tree, path))?;
-        let base = self.committed_text(self.after, path)?;
-        let texts = content::text(self.tree, &old.version).zip(content::text(self.tree, &now));
-        let is_gone = match texts {
-            Some((before, after)) => work::is_wiped_out(&base, &before, &after),
-            None => now != old.version,
-        };
-        let is_moved = self.arrived.contains(&old.version);
-        Ok((is_gone && !is_moved).then(|| ReplacedVersion {
-            path: path.clone(),
-            old,
-            version: &old.version,
-            change: None,
-            is_gone,
-        }))
-    }
-
-    /// The versions that were in git's index alone, and are there no longer.
-    fn unstaged(&self) -> impl Iterator<Item = ReplacedVersion<'a>> {
-        self.before.entries.iter().filter_map(|(path, old)| {
-            let (staged, now) = (old.staged.as_ref()?, self.after.entries.get(path)?);
-            let is_in_file = matches!((&staged.version, &now.version), (Version::File { id, .. }, Version::File { id: other, .. }) if id == other);
-            if now.staged == old.staged || is_in_file || self.committed.contains(path) {
-                return None;
-            }
-            let is_gone = now.standing == Standing::Clean && !self.has_stashed;
-            Some(ReplacedVersion { path: RepoPath::new(format!("{}.staged", path.as_str())), old, version: &staged.version, change: None, is_gone })
-        })
-    }
-}
-
-/// Lists a copy of each version that a call may have removed or overwritten. `ended` is a call that
+/// Keeps a copy of each version that a call may have removed or overwritten. `ended` is a call that
 /// has just ended, with the files that it named.
 ///
 /// Any open call counts as a possible cause, whatever the stamps say: a needless copy is better
@@ -253,105 +87,69 @@ pub fn keep_losses(
     commits: &[OwnCommit],
     ended: Option<(&SuspectCall, &[RepoPath])>,
 ) -> Result<()> {
-    let held_work = |change: &Change| {
-        before
-            .entries
-            .get(&change.path)
-            .filter(|old| !old.marks.is_empty() && old.version != Version::Absent)
-    };
-    let has_staged = before.entries.values().any(|entry| entry.staged.is_some());
-    let uncommitted_again = dropped::work(tree, &before.survey, &after.survey)?;
-    if !has_staged
-        && uncommitted_again.is_empty()
-        && !changes.iter().any(|change| held_work(change).is_some())
-    {
+    let dropped = dropped::work(tree, &before.survey, &after.survey)?;
+    let may_lose_in_git =
+        !dropped.is_empty() || before.entries.values().any(|entry| entry.staged.is_some());
+    let held_work = |change| entry_with_work(before, change).is_some();
+    if !may_lose_in_git && !changes.iter().any(held_work) {
         return Ok(());
     }
-    let comparison = Comparison {
-        tree,
-        before,
-        after,
-        arrived: changes.iter().map(|change| &change.after).collect(),
-        committed: commits
-            .iter()
-            .filter(|commit| !dropped::is_dropped(tree, &commit.id, &after.survey))
-            .flat_map(|commit| &commit.paths)
-            .collect(),
-        has_stashed: files::stamps(&tree.common_dir.join("refs/stash"))
-            .is_some_and(|stash| stash.changed >= before.survey.taken_at),
+    let comparison = Comparison::new(tree, before, after, changes, commits);
+    let named_by = |change: &Change| {
+        let (suspect, named) = ended?;
+        named.contains(&change.path).then_some(suspect)
     };
-    let is_all_named = ended.is_some_and(|(_, named)| {
-        !has_staged
-            && uncommitted_again.is_empty()
-            && changes.iter().all(|change| named.contains(&change.path))
-    });
-    let open = if is_all_named {
-        None
-    } else {
+    let is_all_named = ended.is_some() && changes.iter().all(|change| named_by(change).is_some());
+    let open = if may_lose_in_git || !is_all_named {
         likeliest_open_call(tree, ended.map(|(suspect, _)| suspect))?
+    } else {
+        None
     };
     let mut by_suspect: BTreeMap<SuspectCall, Vec<ReplacedVersion>> = BTreeMap::new();
     for change in changes {
-        let Some(old) = held_work(change) else {
+        let Some(old) = entry_with_work(before, change) else {
             continue;
         };
-        let suspect = match (ended, &old.claim) {
-            (Some((suspect, named)), _) if named.contains(&change.path) => Some(suspect.clone()),
-            (_, Some(claim)) => Some(SuspectCall {
-                by: claim.by.clone(),
-                cause: claim.cause.clone(),
-                promised: None,
-                is_loss_agreed: false,
-                is_targeted_edit: false,
-            }),
-            _ => open.clone(),
+        let suspect = match (named_by(change), &old.claim) {
+            (Some(suspect), _) => Some(suspect.clone()),
+            (None, Some(claim)) => Some(SuspectCall::new(claim.by.clone(), &claim.cause)),
+            (None, None) => open.clone(),
         };
         if let Some(suspect) = suspect
-            && let Some(taken) = comparison.taken(change, old, &suspect)?
+            && let Some(replaced) = comparison.replaced_by(change, old, &suspect)?
         {
-            by_suspect.entry(suspect).or_default().push(taken);
+            by_suspect.entry(suspect).or_default().push(replaced);
         }
     }
     if let Some(suspect) = open {
-        let taken = by_suspect.entry(suspect).or_default();
-        taken.extend(comparison.unstaged());
-        for (path, old) in &uncommitted_again {
-            if taken.iter().all(|taken| taken.path != *path) {
-                taken.extend(comparison.dropped(path, old)?);
+        let replaced = by_suspect.entry(suspect).or_default();
+        replaced.extend(comparison.gone_from_index());
+        for (path, old) in &dropped {
+            if replaced.iter().all(|replaced| replaced.path != *path) {
+                replaced.extend(comparison.in_dropped_commit(path, old)?);
             }
         }
     }
     let mut wiped_out = Vec::new();
-    for (suspect, taken) in by_suspect.iter().filter(|(_, taken)| !taken.is_empty()) {
-        let oldest = taken
-            .iter()
-            .flat_map(|taken| &taken.old.marks)
-            .map(|mark| mark.at)
-            .min();
-        record(
-            tree,
-            policy,
-            suspect,
-            taken,
-            &clock::timeline(tree, oldest.unwrap_or(Moment::EARLIEST), &[])?,
-        )?;
-        wiped_out.extend(
-            taken
-                .iter()
-                .filter(|taken| taken.is_gone)
-                .filter_map(|taken| taken.change.cloned()),
-        );
+    for (suspect, replaced) in by_suspect {
+        let gone = replaced.iter().filter(|replaced| replaced.is_gone);
+        wiped_out.extend(gone.filter_map(|replaced| replaced.change.cloned()));
+        record(tree, policy, &suspect, replaced)?;
     }
+    forget_earlier_authors(after, wiped_out);
+    Ok(())
+}
+
+/// After each of these changes the file holds none of its earlier work, so only that change's mark
+/// stays.
+fn forget_earlier_authors(after: &mut Snapshot, wiped_out: Vec<Change>) {
     for change in wiped_out {
-        if let Some(entry) = after
-            .entries
-            .get_mut(&change.path)
-            .filter(|entry| !entry.marks.is_empty())
+        if let Some(entry) = after.entries.get_mut(&change.path)
+            && !entry.marks.is_empty()
         {
             entry.marks = vec![change.mark];
         }
     }
-    Ok(())
 }
 
 /// The call that has just ended if that could write anywhere, or else the latest such call that is
@@ -378,106 +176,149 @@ fn record(
     tree: &WorkTree,
     policy: &Policy,
     suspect: &SuspectCall,
-    taken: &[ReplacedVersion],
-    timeline: &Timeline,
+    mut replaced: Vec<ReplacedVersion>,
 ) -> Result<()> {
-    let is_anothers = |taken: &&ReplacedVersion| {
-        timeline
-            .owners(&taken.old.marks)
-            .iter()
-            .any(|author| *author != suspect.by)
-    };
-    let is_tool_output = |taken: &&ReplacedVersion| {
-        taken.old.standing == Standing::Ignored && is_made(&taken.path, taken.version)
-    };
-    // A log that only agents' commands write would otherwise get a copy from each of them.
-    let is_agents_tool_output = |taken: &&ReplacedVersion| {
-        is_tool_output(taken)
-            && taken
-                .old
-                .marks
-                .last()
-                .is_some_and(|mark| timeline.owner(mark).is_agent())
-    };
-    let promised = match suspect.promised {
+    if replaced.is_empty() {
+        return Ok(());
+    }
+    let marks = replaced.iter().flat_map(|replaced| &replaced.old.marks);
+    let oldest = marks.map(|mark| mark.at).min().unwrap_or(Moment::EARLIEST);
+    let timeline = clock::timeline(tree, oldest, &[])?;
+    let earlier_copy = match suspect.copy {
         Some(id) => copies::load(tree, id)?,
         None => None,
     };
-    let was_promised: BTreeMap<_, _> = promised
+    let kept_earlier = earlier_copy
         .iter()
         .flat_map(|copy| &copy.files)
         .map(|file| (file.path.clone(), file.version.clone()))
         .collect();
-    let file_of = |taken: &ReplacedVersion| snapshot::file_of(tree, &taken.path);
-    let new: Vec<_> = taken
-        .iter()
-        .filter(|taken| {
-            !is_agents_tool_output(taken)
-                && was_promised.get(&file_of(taken)) != Some(taken.version)
-        })
-        .collect();
-    let is_gone = |taken: &&ReplacedVersion| taken.is_gone && !is_tool_output(taken);
+    let recorder = Recorder {
+        tree,
+        suspect,
+        timeline,
+        kept_earlier,
+    };
+    replaced.retain(|replaced| recorder.needs_copy(replaced));
+    let copy = recorder.keep(&replaced, earlier_copy)?;
+    replaced.retain(|replaced| recorder.needs_notice(replaced));
+    if replaced.is_empty() || suspect.is_loss_agreed || !policy.protect.work.is_on {
+        return Ok(());
+    }
+    notices::leave(tree, &suspect.by, &recorder.notice(&replaced, copy))
+}
 
-    let mut number = None;
-    if new.iter().any(|taken| taken.version.is_kept()) {
+fn is_tool_output(replaced: &ReplacedVersion) -> bool {
+    replaced.old.standing == Standing::Ignored && is_made(&replaced.path, replaced.version)
+}
+
+fn is_lost_work(replaced: &ReplacedVersion) -> bool {
+    replaced.is_gone && !is_tool_output(replaced)
+}
+
+/// Decides which of the versions that one call replaced go into a copy, and which into a notice.
+struct Recorder<'a> {
+    tree: &'a WorkTree,
+    suspect: &'a SuspectCall,
+    timeline: Timeline,
+    /// The files in the copy that was kept before the call.
+    kept_earlier: BTreeMap<PathBuf, Version>,
+}
+
+impl Recorder<'_> {
+    fn file_of(&self, replaced: &ReplacedVersion) -> PathBuf {
+        snapshot::file_of(self.tree, &replaced.path)
+    }
+
+    fn is_in_earlier_copy(&self, replaced: &ReplacedVersion) -> bool {
+        self.kept_earlier.contains_key(&self.file_of(replaced))
+    }
+
+    fn holds_others_work(&self, replaced: &ReplacedVersion) -> bool {
+        let mut marks = replaced.old.marks.iter();
+        marks.any(|mark| self.timeline.owner(mark) != self.suspect.by)
+    }
+
+    fn replaced_by(&self, replaced: &ReplacedVersion) -> Author {
+        match replaced.change {
+            Some(change) => self.timeline.owner(&change.mark),
+            None => self.suspect.by.clone(),
+        }
+    }
+
+    fn needs_copy(&self, replaced: &ReplacedVersion) -> bool {
+        // A log that only agents' commands write would otherwise get a copy from each of them.
+        if is_tool_output(replaced)
+            && let Some(mark) = replaced.old.marks.last()
+            && self.timeline.owner(mark).is_agent()
+        {
+            return false;
+        }
+        self.kept_earlier.get(&self.file_of(replaced)) != Some(replaced.version)
+    }
+
+    /// Saves the versions in a copy, and returns its number. `None` if the content store has none
+    /// of them.
+    fn keep(&self, all: &[ReplacedVersion], earlier_copy: Option<KeptCopy>) -> Result<Option<u64>> {
+        if !all.iter().any(|replaced| replaced.version.is_kept()) {
+            return Ok(None);
+        }
         // A copy holds one version of each path, so the earlier copy is extended only if no path is
         // in both.
-        let has_room = new
-            .iter()
-            .all(|taken| !was_promised.contains_key(&file_of(taken)));
-        let mut copy = match promised {
-            Some(copy) if has_room => copy,
+        let overlaps = all.iter().any(|replaced| self.is_in_earlier_copy(replaced));
+        let mut copy = match earlier_copy {
+            Some(copy) if !overlaps => copy,
             _ => KeptCopy {
                 is_agents_own: true,
                 is_passed_over: true,
-                ..KeptCopy::begin(tree, &suspect.cause)?
+                ..KeptCopy::begin(self.tree, &self.suspect.cause)?
             },
         };
         // A plain `checkrein undo` skips a copy of mere edits, so that it reaches what was really
         // discarded.
-        copy.is_passed_over &= !new.iter().any(is_gone);
+        copy.is_passed_over &= !all.iter().any(is_lost_work);
         copy.is_edit = copy.is_passed_over;
-        copy.is_agents_own &= !new.iter().any(is_anothers);
-        for taken in new.iter().filter(|taken| taken.version.is_kept()) {
-            copy.add(file_of(taken), taken.version.clone());
+        copy.is_agents_own &= !all.iter().any(|replaced| self.holds_others_work(replaced));
+        for replaced in all.iter().filter(|replaced| replaced.version.is_kept()) {
+            copy.add(self.file_of(replaced), replaced.version.clone());
         }
-        copy.save(tree)?;
-        number = Some(copy.id);
+        copy.save(self.tree)?;
+        Ok(Some(copy.id))
     }
 
-    let changed_by = |taken: &ReplacedVersion| {
-        taken
-            .change
-            .map_or(suspect.by.clone(), |change| timeline.owner(&change.mark))
-    };
-    let lost: Vec<_> = new
-        .into_iter()
-        .filter(is_gone)
-        .filter(is_anothers)
-        .filter(|taken| {
-            // A question about discarding a file covers its staged version too.
-            let was_asked_about = was_promised.contains_key(&file_of(taken))
-                || (taken.change.is_none() && !was_promised.is_empty());
-            changed_by(taken) != Author::Person && !was_asked_about
-        })
-        // A submodule's files have entries of their own.
-        .filter(|taken| taken.version.is_kept() || !file_of(taken).is_dir())
-        .collect();
-    if lost.is_empty() || suspect.is_loss_agreed || !policy.protect.work.is_on {
-        return Ok(());
+    fn was_asked_about(&self, replaced: &ReplacedVersion) -> bool {
+        // A question about discarding a file covers its staged version too.
+        self.is_in_earlier_copy(replaced)
+            || (replaced.change.is_none() && !self.kept_earlier.is_empty())
     }
-    let (kept, unkept): (Vec<&ReplacedVersion>, Vec<&ReplacedVersion>) =
-        lost.iter().partition(|taken| taken.version.is_kept());
-    let paths =
-        |taken: Vec<&ReplacedVersion>| taken.iter().map(|taken| taken.path.clone()).collect();
-    let is_unsure = !lost.iter().any(|taken| changed_by(taken).is_agent());
-    let notice = Notice {
-        cause: suspect.cause.clone(),
-        copy: number,
-        kept: paths(kept),
-        unkept: paths(unkept),
-        is_unsure,
-        is_passed_up: false,
-    };
-    leave_notice(tree, &suspect.by, &notice)
+
+    fn needs_notice(&self, replaced: &ReplacedVersion) -> bool {
+        is_lost_work(replaced)
+            && self.holds_others_work(replaced)
+            && self.replaced_by(replaced) != Author::Person
+            && !self.was_asked_about(replaced)
+            // A submodule is left out, since its files have entries of their own.
+            && (replaced.version.is_kept() || !self.file_of(replaced).is_dir())
+    }
+
+    fn notice(&self, lost: &[ReplacedVersion], copy: Option<u64>) -> Notice {
+        let (mut kept, mut unkept) = (Vec::new(), Vec::new());
+        for replaced in lost {
+            if replaced.version.is_kept() {
+                kept.push(replaced.path.clone());
+            } else {
+                unkept.push(replaced.path.clone());
+            }
+        }
+        Notice {
+            cause: self.suspect.cause.clone(),
+            copy,
+            kept,
+            unkept,
+            is_unsure: !lost
+                .iter()
+                .any(|replaced| self.replaced_by(replaced).is_agent()),
+            is_passed_up: false,
+        }
+    }
 }

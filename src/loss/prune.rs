@@ -1,7 +1,7 @@
 //! Keeps the copies, the journals and the content store within their limits of age and size.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use checkrein_core::time::{DAY, HOUR, Moment};
@@ -11,13 +11,13 @@ use crate::loss::copies::{self, KeptCopy};
 use crate::session::calls::OpenCall;
 use crate::snapshot::latest::{self, Latest};
 use crate::snapshot::{self, content, journal};
-use crate::sys::error::Result;
+use crate::sys::error::{Error, Result};
 use crate::sys::{files, store, time};
 
 pub const KEPT_DAYS: u32 = 30;
 const MAX_STORE_BYTES: u64 = 2 << 30;
 
-/// While the store is too large, what is older than each of these ages goes in turn.
+/// While the store is too large, whatever is older than each of these ages is removed in turn.
 const SHORTER_AGES: [Duration; 4] = [
     DAY.saturating_mul(14),
     DAY.saturating_mul(3),
@@ -25,60 +25,55 @@ const SHORTER_AGES: [Duration; 4] = [
     HOUR,
 ];
 
-fn mark(tree: &WorkTree) -> PathBuf {
+fn last_pruned_file(tree: &WorkTree) -> PathBuf {
     tree.copies_dir().join("pruned")
 }
 
-fn files_in(folder: &std::path::Path) -> Result<Vec<PathBuf>> {
+fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(files::names_in(folder)?
         .iter()
         .map(|name| folder.join(name))
         .collect())
 }
 
-/// The ids that any snapshot, journal, copy, open call or alarm refers to, in any of the
+fn has_extension(file: &Path, extension: &str) -> bool {
+    file.extension().is_some_and(|own| own == extension)
+}
+
+/// The content ids that any snapshot, journal, copy, open call or alarm refers to, in any of the
 /// repository's work trees.
 fn needed(tree: &WorkTree) -> Result<BTreeSet<String>> {
-    let mut holders = files_in(&snapshot::trees_folder(tree))?;
-    let has_ending =
-        |file: &PathBuf, wanted: &str| file.extension().is_some_and(|ending| ending == wanted);
     let mut ids = BTreeSet::new();
-    for file in holders
-        .iter()
-        .filter(|file| has_ending(file, latest::EXTENSION))
-    {
-        // Only the latest line for each path counts.
-        content::add_ids_in(
-            &store::json_line(&Latest::read(file.clone()).whole().entries)?,
-            &mut ids,
-        );
+    let mut holders = Vec::new();
+    for file in files_in(&snapshot::trees_folder(tree))? {
+        if has_extension(&file, latest::EXTENSION) {
+            // Only the latest line for each path counts.
+            let entries = Latest::read(file).whole().entries;
+            content::add_ids_in(&store::json_line(&entries)?, &mut ids);
+        } else if has_extension(&file, journal::EXTENSION) {
+            holders.push(file);
+        }
     }
-    holders.retain(|file| has_ending(file, journal::EXTENSION));
-    holders.extend(
-        copies::ids(tree)
-            .into_iter()
-            .map(|id| copies::folder(tree, id).join(copies::MANIFEST)),
-    );
+    for id in copies::ids(tree) {
+        holders.push(copies::folder(tree, id).join(copies::MANIFEST));
+    }
     holders.extend(files_in(&tree.shared_state_dir().join("calls"))?);
-    let linked = files_in(&tree.common_dir.join("worktrees"))?
-        .into_iter()
-        .map(|folder| folder.join("checkrein"));
-    holders.extend(
-        linked
-            .chain([tree.shared_state_dir(), tree.state_dir()])
-            .map(|folder| folder.join("watch.json")),
-    );
+    for linked in files_in(&tree.common_dir.join("worktrees"))? {
+        holders.push(linked.join("checkrein").join("watch.json"));
+    }
+    holders.push(tree.shared_state_dir().join("watch.json"));
+    holders.push(tree.state_dir().join("watch.json"));
     for file in holders.iter().filter(|file| file.is_file()) {
         // If one of these files cannot be read, no content may be deleted, since that file may
         // refer to it.
-        let text = std::fs::read(file)
-            .map_err(|cause| crate::sys::error::Error::io("read", file, &cause))?;
+        let text = std::fs::read(file).map_err(|cause| Error::io("read", file, &cause))?;
         content::add_ids_in(&String::from_utf8_lossy(&text), &mut ids);
     }
     Ok(ids)
 }
 
-/// Forgets what is older than this, and gives the size of the content that is still needed.
+/// Removes the journal lines that are older than `age`, and the copies of that age that `may_go`
+/// accepts. Returns the size of the content that is still needed.
 fn forget(
     tree: &WorkTree,
     all: &[KeptCopy],
@@ -86,13 +81,13 @@ fn forget(
     may_go: fn(&KeptCopy) -> bool,
 ) -> Result<u64> {
     let oldest = time::now().earlier_by(age);
-    let promised: Vec<_> = OpenCall::all(tree)?
+    let in_use: Vec<_> = OpenCall::all(tree)?
         .iter()
         .filter_map(|call| call.copy)
         .collect();
     for copy in all
         .iter()
-        .filter(|copy| copy.at < oldest && may_go(copy) && !promised.contains(&copy.id))
+        .filter(|copy| copy.at < oldest && may_go(copy) && !in_use.contains(&copy.id))
     {
         copies::remove(tree, copy.id);
     }
@@ -102,10 +97,7 @@ fn forget(
             files::stat(&file).is_some_and(|file| time::age(file.modified_at) > DAY * KEPT_DAYS);
         if is_unused {
             files::remove(&file)?;
-        } else if file
-            .extension()
-            .is_some_and(|ending| ending == journal::EXTENSION)
-        {
+        } else if has_extension(&file, journal::EXTENSION) {
             journal::forget_before(&file, Moment::near(oldest))?;
         }
     }
@@ -126,13 +118,13 @@ pub fn prune(tree: &WorkTree) -> Result<()> {
             }
         }
     }
-    files::write_unsynced(&mark(tree), b"")
+    files::write_unsynced(&last_pruned_file(tree), b"")
 }
 
 /// Prunes at most once an hour. Pruning only at a conversation's start would not do for one that
 /// goes on for hours.
 pub fn prune_if_due(tree: &WorkTree) -> Result<()> {
-    if files::stat(&mark(tree)).is_some_and(|mark| time::age(mark.modified_at) < HOUR) {
+    if files::stat(&last_pruned_file(tree)).is_some_and(|file| time::age(file.modified_at) < HOUR) {
         return Ok(());
     }
     prune(tree)

@@ -1,4 +1,4 @@
-//! The stashes and branches that a command would lose, here or on a remote.
+//! Works out which stashes and branches a command would lose, here or on a remote.
 
 use std::collections::BTreeMap;
 
@@ -13,6 +13,22 @@ use crate::git::Git;
 use crate::git::recovery::Stash;
 use crate::loss::Assessor;
 use crate::sys::error::Result;
+
+/// The name in a [`GitDiscard::Branch`] whose real name is computed as the command runs.
+const ANY_BRANCH: &str = "*";
+
+fn deletes_branch(discard: &Discard, branch: &str) -> bool {
+    match discard {
+        Discard::Git(_, GitDiscard::Branch(name)) => name == branch || name == ANY_BRANCH,
+        _ => false,
+    }
+}
+
+/// Where a remote's branch was when this clone last fetched it.
+fn fetched_tip(git: &Git, remote: Option<&str>, name: &str) -> Option<CommitId> {
+    let remote = remote.unwrap_or("origin");
+    git.commit_id(&format!("refs/remotes/{remote}/{name}"))
+}
 
 fn named_stashes(git: &Git, entry: &StashEntry) -> Result<Vec<Stash>> {
     let mut stashes = git.stashes()?;
@@ -40,7 +56,27 @@ impl Assessor<'_> {
         })
     }
 
-    pub(super) fn stashes(&mut self, tree: &WorkTree, git: &Git, entry: &StashEntry) -> Result<()> {
+    /// Whether `entry` names the stash that an earlier part of the command makes. git does not know
+    /// that one yet.
+    fn is_new_stash(&self, entry: &StashEntry) -> bool {
+        !self.at_risk.stashed.is_empty() && *entry == StashEntry::Named("stash@{0}".into())
+    }
+
+    /// Adds the stashes that the command drops.
+    pub(super) fn add_stashes(
+        &mut self,
+        tree: &WorkTree,
+        git: &Git,
+        entry: &StashEntry,
+    ) -> Result<()> {
+        let is_new = self.is_new_stash(entry);
+        // The files that the command has just stashed no longer count as safe, so assess them anew.
+        let stashed = std::mem::take(&mut self.at_risk.stashed);
+        self.at_risk.files.retain(|file, _| !stashed.contains(file));
+        self.add_removals(stashed)?;
+        if is_new {
+            return Ok(());
+        }
         for stash in named_stashes(git, entry)? {
             // Untracked files are in a third parent, which a merge would not see.
             let is_committed = git.commit_id(&format!("{}^3", stash.id)).is_none()
@@ -60,19 +96,26 @@ impl Assessor<'_> {
         Ok(())
     }
 
-    pub(super) fn unstashing(
+    /// Notes a stash that the command applies. It may then be dropped, and if it is somebody
+    /// else's, so is the work that it brings into the files.
+    pub(super) fn note_applied_stash(
         &mut self,
         tree: &WorkTree,
         git: &Git,
         entry: &StashEntry,
     ) -> Result<()> {
+        if self.is_new_stash(entry) {
+            self.at_risk.stashed.clear();
+            return Ok(());
+        }
         for stash in named_stashes(git, entry)? {
-            let stashed = [git.stashed(&stash.id)?];
-            if !self.is_sole_author(tree, &stashed)? {
-                let differences = stashed.iter().flat_map(|commit| &commit.differences);
-                self.at_risk
-                    .unstashed
-                    .extend(differences.map(|difference| tree.root.join(&difference.path)));
+            let commit = git.stashed(&stash.id)?;
+            if !self.is_sole_author(tree, std::slice::from_ref(&commit))? {
+                for difference in &commit.differences {
+                    self.at_risk
+                        .unstashed
+                        .push(tree.root.join(&difference.path));
+                }
             }
             if *entry != StashEntry::Any {
                 self.applied.insert(stash.id);
@@ -83,7 +126,7 @@ impl Assessor<'_> {
 
     /// Adds the branch `name` if deleting it would lose commits. `all` are the command's discards,
     /// since another branch that the same command deletes does not keep those commits.
-    pub(super) fn branches(
+    pub(super) fn add_branches(
         &mut self,
         tree: &WorkTree,
         git: &Git,
@@ -94,34 +137,24 @@ impl Assessor<'_> {
         // git does not delete the branch that is checked out.
         let current = git.branch();
         tips.retain(|(branch, _)| Some(branch) != current.as_ref());
-        let goes = |branch: &String| {
-            all.iter().any(|discard| matches!(discard, Discard::Git(_, GitDiscard::Branch(name)) if name == branch || name == "*"))
-        };
-        let mut going: Vec<_> = tips
-            .iter()
-            .map(|(branch, _)| branch.clone())
-            .filter(goes)
-            .collect();
-        going.push(name.to_owned());
-        going.retain(|branch| branch != "*");
-        let base = self.base_branch(tree, git).filter(|base| {
-            !going
+        let mut going: Vec<_> = tips.iter().map(|(branch, _)| branch.clone()).collect();
+        going.retain(|branch| all.iter().any(|discard| deletes_branch(discard, branch)));
+        if name != ANY_BRANCH {
+            going.push(name.to_owned());
+        }
+        let mut base = self.base_branch(tree, git);
+        base.take_if(|base| {
+            going
                 .iter()
                 .any(|name| *base == format!("refs/heads/{name}"))
         });
-        for (branch, tip) in git
-            .branch_tips()?
-            .into_iter()
-            .filter(|(branch, _)| branch == name || (name == "*" && going.contains(branch)))
-        {
+        tips.retain(|(branch, _)| branch == name || name == ANY_BRANCH);
+        for (branch, tip) in tips {
             let commits = git.only_on(&tip, &going)?;
-            let is_merged = || {
-                base.as_deref()
-                    .into_iter()
-                    .chain(["HEAD"])
-                    .any(|base| git.is_merged(&tip, base))
-            };
-            if commits.is_empty() || Some(&branch) == current.as_ref() || is_merged() {
+            if commits.is_empty()
+                || base.as_ref().is_some_and(|base| git.is_merged(&tip, base))
+                || git.is_merged(&tip, "HEAD")
+            {
                 continue;
             }
             let may_go = self.is_sole_author(tree, &commits)?;
@@ -140,7 +173,7 @@ impl Assessor<'_> {
         Ok(())
     }
 
-    pub(super) fn reflogs(&mut self, tree: &WorkTree, git: &Git) -> Result<()> {
+    pub(super) fn add_reflogs(&mut self, tree: &WorkTree, git: &Git) -> Result<()> {
         let commits = git.only_in_reflogs()?;
         if !commits.is_empty() {
             let may_go = self.is_sole_author(tree, &commits)?;
@@ -178,7 +211,7 @@ impl Assessor<'_> {
 
     /// Adds a branch that is deleted on the remote, unless it is merged. This goes by what the
     /// clone last fetched, and does not contact the remote.
-    pub(super) fn remote_branch(
+    pub(super) fn add_remote_branch(
         &mut self,
         tree: &WorkTree,
         git: &Git,
@@ -186,10 +219,7 @@ impl Assessor<'_> {
         name: &str,
     ) {
         let base = self.base_branch(tree, git);
-        let tip = git.commit_id(&format!(
-            "refs/remotes/{}/{name}",
-            remote.unwrap_or("origin")
-        ));
+        let tip = fetched_tip(git, remote, name);
         let shown = value::shown(name);
         let description = match (&base, &tip) {
             (Some(base), _) if git.short_name(base) == name => {
@@ -202,7 +232,9 @@ impl Assessor<'_> {
         self.add_remote(tree, name, tip, description);
     }
 
-    pub(super) fn forced_push(
+    /// Adds a remote's branch if a forced push would drop commits from it: any commits from the
+    /// base branch, and other authors' from the rest.
+    pub(super) fn add_forced_push(
         &mut self,
         tree: &WorkTree,
         git: &Git,
@@ -213,10 +245,7 @@ impl Assessor<'_> {
         let Some(name) = target.map(str::to_owned).or_else(|| git.branch()) else {
             return;
         };
-        let tip = git.commit_id(&format!(
-            "refs/remotes/{}/{name}",
-            remote.unwrap_or("origin")
-        ));
+        let tip = fetched_tip(git, remote, &name);
         let Some(tip) = tip.filter(|tip| !git.is_ancestor(tip, source)) else {
             return;
         };

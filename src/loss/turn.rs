@@ -1,5 +1,5 @@
-//! Taking back what one turn did to the work tree, while keeping what anyone else has done to the
-//! same files.
+//! Plans how to take back what one turn did to the work tree, while keeping what anyone else has
+//! done to the same files.
 
 use checkrein_core::ids::RepoPath;
 use checkrein_core::paths;
@@ -21,6 +21,7 @@ pub fn all(tree: &WorkTree) -> Result<Vec<Turn>> {
     ))
 }
 
+/// A file that holds `now`, and is to hold `target`.
 pub struct Reversal {
     pub path: RepoPath,
     pub now: Version,
@@ -36,6 +37,14 @@ pub struct Plan {
     pub unkept: Vec<RepoPath>,
 }
 
+/// The content and the mode of a version. `None` if it is no file, or its content is missing.
+fn read(tree: &WorkTree, version: &Version) -> Option<(Vec<u8>, u32)> {
+    match version {
+        Version::File { id, mode, .. } => Some((content::get(tree, id)?, *mode)),
+        _ => None,
+    }
+}
+
 /// `now` with the step from `before` to `after` taken out of it. `None` if they conflict.
 fn reversed(
     tree: &WorkTree,
@@ -49,27 +58,12 @@ fn reversed(
     if before == after {
         return Ok(Some(now.clone()));
     }
-    let (
-        Version::File { id, mode, .. },
-        Version::File {
-            id: old_id,
-            mode: old_mode,
-            ..
-        },
-        Version::File {
-            id: new_id,
-            mode: new_mode,
-            ..
-        },
-    ) = (now, before, after)
+    let [
+        Some((text, mode)),
+        Some((old, old_mode)),
+        Some((new, new_mode)),
+    ] = [now, before, after].map(|version| read(tree, version))
     else {
-        return Ok(None);
-    };
-    let (Some(text), Some(old), Some(new)) = (
-        content::get(tree, id),
-        content::get(tree, old_id),
-        content::get(tree, new_id),
-    ) else {
         return Ok(None);
     };
     let merged = if text == new || text == old {
@@ -82,15 +76,10 @@ fn reversed(
     let Some(merged) = merged else {
         return Ok(None);
     };
-    let mode = if old_mode == new_mode {
-        *mode
-    } else {
-        *old_mode
-    };
     Ok(Some(Version::File {
         id: content::put(tree, &merged)?,
         size: merged.len() as u64,
-        mode,
+        mode: if old_mode == new_mode { mode } else { old_mode },
     }))
 }
 
@@ -109,20 +98,19 @@ pub fn plan(tree: &WorkTree, turn: &Turn) -> Result<Plan> {
         let now = content::keep(tree, &snapshot::file_of(tree, &path))?;
         let mut target = Some(now.clone());
         for (before, after) in pairs.iter().rev() {
-            target = match target {
-                Some(version) => reversed(tree, &version, before, after)?,
-                None => None,
-            };
-        }
-        match target {
-            Some(target) if target == now => {}
-            _ if matches!(now, Version::Unkept(_))
-                || !pairs
-                    .iter()
-                    .all(|(before, _)| content::is_whole(tree, before)) =>
-            {
-                plan.unkept.push(path)
+            if let Some(version) = target {
+                target = reversed(tree, &version, before, after)?;
             }
+        }
+        if target.as_ref() == Some(&now) {
+            continue;
+        }
+        let has_copies = !matches!(now, Version::Unkept(_))
+            && pairs
+                .iter()
+                .all(|(before, _)| content::is_whole(tree, before));
+        match target {
+            _ if !has_copies => plan.unkept.push(path),
             Some(target) => plan.reversals.push(Reversal { path, now, target }),
             None => plan.conflicts.push(path),
         }

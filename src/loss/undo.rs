@@ -1,4 +1,5 @@
-//! Bringing a copy back. Whatever it would replace is kept first.
+//! Brings a copy back. Whatever it would replace is kept in a new copy first, so an undo loses
+//! nothing.
 
 use checkrein_core::loss::RefKind;
 use checkrein_core::parallel;
@@ -11,7 +12,7 @@ use crate::snapshot::content;
 use crate::sys::error::{Error, Result};
 use crate::sys::files::UnseenWriter;
 
-/// What of a copy is not in the repository now.
+/// The parts of a copy that are not in the repository now.
 pub struct Missing<'a> {
     /// The files that are not as they were kept.
     pub files: Vec<&'a KeptFile>,
@@ -62,8 +63,8 @@ pub fn usual_copy(all: Vec<KeptCopy>) -> Option<KeptCopy> {
     if let Some(place) = discarded {
         return all.into_iter().nth(place);
     }
-    // Nothing shows whether an edit kept all that mattered, so the latest edit of another's work
-    // comes next.
+    // No copy holds discarded work. An edit may have lost something too, so the newest copy is used
+    // if it is of an edit to somebody else's work.
     all.into_iter()
         .next()
         .filter(|copy| copy.is_edit && !copy.is_agents_own)

@@ -1,5 +1,5 @@
-//! Reads copies in version 1 of their format, where each had its files beside its list, and
-//! rewrites them in today's.
+//! Reads the copies that were stored in version 1 of their format, and rewrites them in the present
+//! one. In version 1, each copy had its files beside its list.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -52,7 +52,8 @@ struct OldRef {
     pack: String,
 }
 
-/// The old files go only once the new list is on the disk. A copy that is damaged is left as it is.
+/// Rewrites one copy. The old files are removed only once the new list is on the disk, and a copy
+/// that is damaged is left as it is.
 pub fn migrate(tree: &WorkTree, id: u64, list: serde_json::Value) -> Result<KeptCopy> {
     let folder = copies::folder(tree, id);
     let damaged = || {
@@ -81,24 +82,14 @@ pub fn migrate(tree: &WorkTree, id: u64, list: serde_json::Value) -> Result<Kept
         };
         copy.add(path, version);
     }
-    for OldRef {
-        repository,
-        kind,
-        name,
-        commits,
-        pack,
-    } in old.refs
-    {
-        let pack = content::put(
-            tree,
-            &std::fs::read(folder.join(pack)).map_err(|_| damaged())?,
-        )?;
+    for kept in old.refs {
+        let pack = std::fs::read(folder.join(kept.pack)).map_err(|_| damaged())?;
         copy.refs.push(KeptRef {
-            repository,
-            kind,
-            name,
-            commits,
-            pack,
+            repository: kept.repository,
+            kind: kept.kind,
+            name: kept.name,
+            commits: kept.commits,
+            pack: content::put(tree, &pack)?,
         });
     }
     copy.save_for_good(tree)?;
@@ -111,8 +102,8 @@ pub fn migrate(tree: &WorkTree, id: u64, list: serde_json::Value) -> Result<Kept
     Ok(copy)
 }
 
-/// Version 1 kept the protected files' content in a folder of its own, on which a standing alarm
-/// may depend.
+/// Moves the protected files' content into the content store. Version 1 kept it in a folder of its
+/// own, and `checkrein restore` may still need it for an alarm.
 pub fn migrate_protected_files(tree: &WorkTree) -> Result<()> {
     let folder = tree.state_dir().join("copies");
     for name in files::names_in(&folder)? {

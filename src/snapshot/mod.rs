@@ -25,7 +25,7 @@ pub mod committed;
 pub mod content;
 pub mod journal;
 pub mod latest;
-mod listing;
+pub mod listing;
 pub mod take;
 
 use std::fs::File;

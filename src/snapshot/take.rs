@@ -17,7 +17,6 @@ use checkrein_shell::fs::is_in_dependency_folder;
 use crate::git::changes::GitStatus;
 use crate::git::{Git, jj};
 use crate::snapshot::listing::Listing;
-pub use crate::snapshot::listing::{is_made_folder, is_made_ignored_folder};
 use crate::snapshot::{content, file_of};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;

@@ -24,8 +24,8 @@ use checkrein_shell::{Discard, Effect, Reach, value};
 
 use crate::git::changes::GitStatus;
 use crate::loss::look::{self, EndedCall, Occasion, Scope};
-use crate::loss::observed::Notice;
-use crate::loss::{self, Assessor, copies, observed};
+use crate::loss::notices::{self, Notice};
+use crate::loss::{self, Assessor, copies};
 use crate::secrets;
 use crate::session::calls::Extent;
 use crate::session::log;
@@ -380,7 +380,7 @@ fn go_on_masking(context: &Context, copy: &copies::KeptCopy) -> Result<()> {
 /// Tells both the model and the person of work that a call removed unasked.
 pub fn tell_of_losses(context: &Context, reply: &mut Reply) -> Result<()> {
     let is_subagent = !context.event.caller_id.is_empty();
-    for mut notice in observed::take_notices(&context.tree, &context.author())? {
+    for mut notice in notices::take(&context.tree, &context.author())? {
         if !is_subagent || !notice.is_passed_up {
             tell_of_loss(&notice, reply);
         }
@@ -396,7 +396,7 @@ pub fn tell_of_losses(context: &Context, reply: &mut Reply) -> Result<()> {
         }
         if is_subagent {
             notice.is_passed_up = true;
-            observed::leave_notice(&context.tree, &context.author(), &notice)?;
+            notices::leave(&context.tree, &context.author(), &notice)?;
         }
     }
     Ok(())
