@@ -32,7 +32,7 @@ use crate::session::calls::{CallState, Extent, OpenCall};
 use crate::snapshot::{clock, content};
 use crate::supervision::context::Context;
 use crate::supervision::writes::{self, Writes};
-use crate::supervision::{confinement, hints, masking, reviewers, test_runs};
+use crate::supervision::{confinement, hints, losses, masking, reviewers, test_runs};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -69,7 +69,7 @@ pub fn respond(
     let noted = noted.and_then(|changes| {
         // A hint is optional, so its failure is ignored.
         drop(hints::after_edit(context, &changes, &mut reply));
-        writes::tell_of_losses(context, &mut reply)
+        losses::report(context, &mut reply)
     });
     if let Err(error) = noted {
         let said = format!(

@@ -19,7 +19,8 @@ use crate::session::calls::{CallState, Extent, OpenCall};
 use crate::session::log;
 use crate::snapshot::clock;
 use crate::supervision::context::Context;
-use crate::supervision::writes::{self, ExpectedLoss, Writes};
+use crate::supervision::losses::{self, ExpectedLoss};
+use crate::supervision::writes::Writes;
 use crate::supervision::{commits, gates, jj_commit, masking, reviewers};
 use crate::sys::error::{ErrorKind, Result};
 use crate::sys::time;
@@ -86,7 +87,7 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
             let question = commits::ruling(context, &judgement.effects, status.as_ref())?;
             judgement.rulings.extend(question);
         }
-        expected_loss = writes::ask_before_loss(context, call, &mut judgement, status)?;
+        expected_loss = losses::ask_before(context, call, &mut judgement, status)?;
     }
     let verdict = judgement.verdict(policy);
     log_verdict(context, policy, call, &judgement, verdict);

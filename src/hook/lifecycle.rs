@@ -22,7 +22,7 @@ use crate::session::conversation::Conversation;
 use crate::session::view;
 use crate::snapshot::clock;
 use crate::supervision::context::Context;
-use crate::supervision::{gates, masking, test_runs, writes};
+use crate::supervision::{gates, losses, masking, test_runs};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::{files, time};
@@ -44,7 +44,7 @@ pub fn start(context: &Context) -> Result<Reply> {
         .extend(lost::restore(tree).unwrap_or_default());
     match context.enter(tree)? {
         Some(snapshot) => reply.for_user.extend(limits_notice(&snapshot)),
-        None => context.index_pages(tree, &context.survey(tree, &Occasion::Other)?.1),
+        None => context.index_pages(tree, &context.look_at(tree, &Occasion::Other)?.1),
     }
     // Ended calls are removed only after the snapshot, which needs them to attribute lost work.
     OpenCall::forget_ended(tree)?;
@@ -140,7 +140,7 @@ pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
     // If the snapshot fails, fewer changes count as the agent's own, which only leads to more
     // questions.
     drop(survey_at_prompt(context, text));
-    drop(writes::tell_of_losses(context, &mut reply));
+    drop(losses::report(context, &mut reply));
     // A person may have pulled or written notes between turns.
     drop(path_index::refresh(
         &context.current_tree(),
@@ -160,7 +160,7 @@ fn survey_at_prompt(context: &Context, text: &str) -> Result<()> {
     // The client's own messages, such as the end of a subagent, belong to the turn that they arrive
     // in.
     let is_from_person = !context.client.is_own_message(text);
-    let (seen, _) = context.survey(
+    let (seen, _) = context.look_at(
         &tree,
         &if is_from_person {
             Occasion::TurnBegins(&author)

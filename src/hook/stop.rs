@@ -31,7 +31,7 @@ use crate::loss::look::Occasion;
 use crate::session::log;
 use crate::snapshot::{clock, journal};
 use crate::supervision::context::Context;
-use crate::supervision::{gates, writes};
+use crate::supervision::{gates, losses};
 use crate::sys::error::Result;
 use crate::watch::journal_alarms;
 
@@ -77,7 +77,7 @@ pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> R
             }
         }
     }
-    writes::tell_of_losses(context, &mut reply)?;
+    losses::report(context, &mut reply)?;
     if ending == Ending::Repeat {
         reply.for_model.clear();
     }
@@ -96,7 +96,7 @@ fn review_changes(
         ..
     } = context;
     git::jj::catch_up(tree)?;
-    let (_, status) = context.survey(tree, &Occasion::Other)?;
+    let (_, status) = context.look_at(tree, &Occasion::Other)?;
     let Some(began) = conversation.began_in(tree) else {
         return Ok(());
     };

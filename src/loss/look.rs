@@ -211,7 +211,7 @@ pub fn look(
     // A damaged list of secret files must not stop the look. Fewer values are masked until the next
     // conversation rebuilds it.
     let surveyed_at = pair.before.survey.taken_at;
-    drop(secrets::survey::follow(
+    drop(secrets::list::add_changed(
         tree,
         policy,
         &pair.after,

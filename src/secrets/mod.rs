@@ -1,9 +1,10 @@
-//! The files and variables that hold secrets, and the values in them.
+//! Finds the files and variables that hold secrets, and the values in them.
 //!
-//! Finding every file takes git, so [`survey`] keeps a list. A tool call adds what it can see at no
-//! cost: the root, its own folder, and the files that it names.
+//! Finding every such file takes git, which is too slow for each call. So [`list`] stores them, and
+//! a tool call adds only what is quick to check: the root, its own folder, and the files that it
+//! names.
 
-pub mod survey;
+pub mod list;
 
 use std::path::{Path, PathBuf};
 
@@ -24,6 +25,7 @@ use crate::sys::{disk, files};
 const EXAMPLES: [&str; 3] = [".env.example", ".env.sample", ".env.template"];
 const MAX_FILES: usize = 500;
 
+/// The file at `place`, or the files below it if it is a folder.
 fn files_at(place: &Path) -> Vec<PathBuf> {
     match Disk.kind(place) {
         None => Vec::new(),
@@ -37,8 +39,8 @@ fn files_at(place: &Path) -> Vec<PathBuf> {
     }
 }
 
-/// The files that may be under `[never] read`: those in or among `nearby`, in a root, and where a
-/// pattern leads.
+/// The files that `[never] read` may cover: those in or among `nearby`, those directly in a root,
+/// and those below the fixed start of a pattern.
 fn candidates(
     tree: &WorkTree,
     policy: &Policy,
@@ -83,14 +85,14 @@ pub struct Secrets<'a> {
 }
 
 impl<'a> Secrets<'a> {
-    /// `nearby` are files and folders that a call names. A folder's own files are looked at, and
-    /// none further down.
+    /// `nearby` are files and folders that a call names. A folder's own files are checked, and none
+    /// further down.
     pub fn of(tree: &'a WorkTree, policy: &'a Policy, nearby: &[PathBuf]) -> Self {
         let mut secrets = Self {
             tree,
             policy,
             home: disk::home(),
-            files: survey::listed(tree),
+            files: list::read(tree),
         };
         let home = secrets.home.as_deref();
         let mut found = candidates(tree, policy, home, nearby);
@@ -107,7 +109,7 @@ impl<'a> Secrets<'a> {
         }
         for file in nearby {
             if !secrets.files.contains_key(file) {
-                secrets.files.extend(survey::of_named_file(tree, file));
+                secrets.files.extend(list::of_named_file(tree, file));
             }
         }
         secrets
@@ -179,6 +181,8 @@ impl<'a> Secrets<'a> {
         self.finder_with(SecretValue::is_surely_one)
     }
 
+    /// From a file that may be meant for a commit, only the values that pass `counts_in_any_file`
+    /// are taken.
     fn finder_with(&self, counts_in_any_file: fn(&SecretValue) -> bool) -> Finder {
         let mut found = Vec::new();
         for (name, text) in std::env::vars_os() {
@@ -188,11 +192,16 @@ impl<'a> Secrets<'a> {
             ));
         }
         let texts = self.files.iter().filter_map(|(file, tracking)| {
-            Some((file, self.source(file, *tracking)?, text_of(file)?))
+            Some((
+                file,
+                *tracking,
+                self.source(file, *tracking)?,
+                text_of(file)?,
+            ))
         });
-        for (file, source, text) in texts.take(MAX_FILES) {
+        for (file, tracking, source, text) in texts.take(MAX_FILES) {
             let mut own = values_in_text(file, &text, source);
-            if may_be_for_a_commit(source, self.files.get(file).copied().flatten()) {
+            if may_be_for_a_commit(source, tracking) {
                 own.retain(counts_in_any_file);
             }
             // A value that is also in the example file is a placeholder, and no secret. A random
@@ -237,7 +246,8 @@ pub fn scrubbed(tree: &WorkTree, policy: &Policy, text: &str) -> String {
 
 pub fn unmasked_notice(files: &[RepoPath]) -> String {
     format!(
-        "what these secret files hold is not masked, since they are no text, too large or too many: {}",
+        "what these secret files hold is not masked, since they are no text, too large or too \
+         many: {}",
         checkrein_core::text::some_of(files, 5)
     )
 }

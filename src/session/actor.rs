@@ -12,6 +12,7 @@ use checkrein_core::work_tree::WorkTree;
 
 use crate::client::enclosing_conversations;
 use crate::session::calls::OpenCall;
+use crate::session::conversation::Conversation;
 use crate::sys::error::Result;
 use crate::sys::time;
 
@@ -81,9 +82,7 @@ pub fn unguarded_notice(tree: &WorkTree) -> Option<String> {
     let conversations = enclosing_conversations();
     let is_known = |(client, id): &(&str, String)| match id.as_str() {
         "" => crate::session::last_call(tree, client).is_some_and(|at| time::age(at) < RECENT),
-        id => crate::session::conversation::Conversation::new(tree, id)
-            .home()
-            .is_ok_and(|home| home.is_some()),
+        id => Conversation::new(tree, id).has_begun(),
     };
     let (client, _) = conversations.first()?;
     if conversations.iter().any(is_known) || actor(tree).is_ok_and(|actor| actor.is_agent()) {
@@ -91,6 +90,8 @@ pub fn unguarded_notice(tree: &WorkTree) -> Option<String> {
     }
     let title = crate::client::named(client)?.facts().title;
     Some(format!(
-        "warning: this runs inside {title}, and no hook of checkrein's is behind it, so the agent is not guarded.\n  help: start it at the repository's root, and run `checkrein doctor`\n"
+        "warning: this runs inside {title}, and no hook of checkrein's is behind it, so the \
+         agent is not guarded.\n  help: start it at the repository's root, and run `checkrein \
+         doctor`\n"
     ))
 }

@@ -83,7 +83,7 @@ pub enum CallState {
     /// Its work goes on after the tool returns, so it stays open until a turn ends with no command
     /// running.
     Background,
-    /// Its caller has moved on with no word of its end. Most likely a person refused it.
+    /// Its caller has moved on, and its end was never reported. Most likely a person refused it.
     Abandoned,
 }
 
@@ -166,20 +166,20 @@ impl OpenCall {
 
     /// Every open call in the repository, oldest first.
     pub fn all(tree: &WorkTree) -> Result<Vec<Self>> {
-        Self::named(tree, "")
+        Self::with_prefix(tree, "")
     }
 
     /// The open calls of one conversation. It reads no other conversation's files, since killed
     /// ones may have left many.
     pub fn of_conversation(tree: &WorkTree, conversation: &str) -> Result<Vec<Self>> {
-        Self::named(tree, &format!("{}.", session::file_name(conversation)))
+        Self::with_prefix(tree, &format!("{}.", session::file_name(conversation)))
     }
 
-    fn named(tree: &WorkTree, start: &str) -> Result<Vec<Self>> {
+    fn with_prefix(tree: &WorkTree, prefix: &str) -> Result<Vec<Self>> {
         let mut calls: Vec<Self> = Vec::new();
         for name in files::names_in(&folder(tree))?
             .iter()
-            .filter(|name| name.starts_with(start) && name.ends_with(".json"))
+            .filter(|name| name.starts_with(prefix) && name.ends_with(".json"))
         {
             // A call may end while this looks, and is then left out.
             calls.extend(files::read_json(&folder(tree).join(name))?);
@@ -195,10 +195,10 @@ impl OpenCall {
             .filter(|name| name.ends_with(".json"))
         {
             let file = folder(tree).join(name);
-            if !files::read_json::<Self>(&file)
-                .is_ok_and(|call| call.is_none_or(|call| call.is_running()))
-            {
-                files::remove(&file)?;
+            match files::read_json::<Self>(&file) {
+                Ok(None) => {}
+                Ok(Some(call)) if call.is_running() => {}
+                Ok(Some(_)) | Err(_) => files::remove(&file)?,
             }
         }
         Ok(())

@@ -17,7 +17,6 @@ use crate::sys::{files, store};
 
 const KEPT: Duration = Duration::from_hours(30 * 24);
 const HOME_FILE: &str = "tree.json";
-
 const OWN_HOOKS_FILE: &str = "own-hooks.json";
 const TEST_RUNS_FILE: &str = "test-runs.json";
 const MEMORY_FILE: &str = "memory.json";
@@ -28,7 +27,7 @@ pub struct Conversation {
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct SessionState {
+pub struct ConversationState {
     /// For each topic of a message, the files that caused it and their state then. It keeps a
     /// message from being repeated.
     pub said: BTreeMap<String, BTreeMap<String, String>>,
@@ -46,7 +45,7 @@ pub struct SessionState {
     pub open_reminders: BTreeMap<PathBuf, Vec<(String, String)>>,
 }
 
-impl SessionState {
+impl ConversationState {
     /// Records that a message on `topic` is being given about these files. Returns true if any of
     /// them is new to the topic or has changed, so that the message is worth giving.
     pub fn say(
@@ -55,9 +54,11 @@ impl SessionState {
         files: impl IntoIterator<Item = (impl Into<String>, String)>,
     ) -> bool {
         let said = self.said.entry(topic.to_owned()).or_default();
-        files.into_iter().fold(false, |is_new, (path, content)| {
-            (said.insert(path.into(), content.clone()) != Some(content)) | is_new
-        })
+        let mut is_new = false;
+        for (path, state) in files {
+            is_new |= said.insert(path.into(), state.clone()) != Some(state);
+        }
+        is_new
     }
 }
 
@@ -75,6 +76,11 @@ impl Conversation {
     /// The work tree in which the conversation began, if that had a policy.
     pub fn home(&self) -> Result<Option<WorkTree>> {
         files::read_json(&self.folder.join(HOME_FILE))
+    }
+
+    /// Whether a hook has met this conversation in a project with a policy.
+    pub fn has_begun(&self) -> bool {
+        matches!(self.home(), Ok(Some(_)))
     }
 
     pub fn begin(&self, tree: &WorkTree) -> Result<()> {
@@ -139,8 +145,8 @@ impl Conversation {
         self.file_for("settled", tree).exists()
     }
 
-    /// When the conversation had first looked at a work tree. What changed there before is not its
-    /// concern.
+    /// When the conversation took its first snapshot of a work tree. Earlier changes are not its
+    /// own.
     pub fn began_in(&self, tree: &WorkTree) -> Option<Moment> {
         files::stamps(&self.file_for("entered", tree)).map(|stamps| stamps.changed)
     }
@@ -150,11 +156,12 @@ impl Conversation {
         self.remember(|memory| memory.trees.push(tree.clone()))
     }
 
-    pub fn memory(&self) -> Result<SessionState> {
+    pub fn memory(&self) -> Result<ConversationState> {
         Ok(files::read_json(&self.folder.join(MEMORY_FILE))?.unwrap_or_default())
     }
 
-    pub fn remember<R>(&self, change: impl FnOnce(&mut SessionState) -> R) -> Result<R> {
+    /// Changes the conversation's state under a lock, and saves it if it differs.
+    pub fn remember<R>(&self, change: impl FnOnce(&mut ConversationState) -> R) -> Result<R> {
         store::update(&self.folder, MEMORY_FILE, |memory| Ok(change(memory)))
     }
 
@@ -172,6 +179,7 @@ impl Conversation {
         })
     }
 
+    /// Removes the folders of conversations that have been idle for [`KEPT`].
     pub fn forget_old(tree: &WorkTree) {
         for entry in fs::read_dir(all_folder(tree))
             .into_iter()

@@ -25,6 +25,7 @@ use crate::sys::files::Stat;
 #[derive(Serialize, Deserialize)]
 struct Pin {
     address: TicketRef,
+    /// The branch that was checked out then, and when HEAD had last been written.
     head: (Option<String>, Option<Timestamp>),
 }
 
@@ -72,44 +73,51 @@ fn named_by(tree: &WorkTree, branch: &str, homes: &[(&str, u64)]) -> Vec<TicketI
     ids
 }
 
+/// Whether `place` holds the record that starts a ticket on this branch. An unreadable record
+/// counts, so that damaging it is no way to leave the ticket.
+fn is_origin_of(tree: &WorkTree, place: &RepoPath, branch: &str) -> bool {
+    match files::read_text(&tree.root.join(place)) {
+        Ok(Some(text)) => Origin::read(place, &text).map_or(true, |origin| origin.branch == branch),
+        Ok(None) => false,
+        Err(_) => true,
+    }
+}
+
 /// The ticket whose branch is checked out.
 pub fn checked_out(tree: &WorkTree, policy: &Policy) -> Option<TicketRef> {
     let homes = paths::ticket_homes(policy);
     let is_rebasing = is_rebasing(tree);
-    let stamps: Vec<_> = homes
-        .iter()
-        .filter_map(|home| {
-            Some((
-                *home,
-                Stat::of(&tree.root.join(home).metadata().ok()?).signature,
-            ))
-        })
-        .collect();
-    let branch = (is_rebasing || !stamps.is_empty()).then(|| git::branch_of(tree))??;
-    // An unreadable record counts as this branch's, so that damaging it is no way to leave the
-    // ticket.
-    let is_own = |place: &RepoPath| {
-        files::read_text(&tree.root.join(place)).map_or(true, |text| {
-            text.is_some_and(|text| {
-                Origin::read(place, &text).map_or(true, |origin| origin.branch == branch)
-            })
-        })
-    };
-    let named = named_by(tree, &branch, &stamps).into_iter();
-    let mut found: Vec<_> = named
-        .filter_map(|id| Some((Origin::places(policy, &id).into_iter().find(is_own)?, id)))
-        .collect();
-    if found.is_empty() && is_rebasing {
-        for path in Git::at(&tree.root)
-            .files_at(&format!("refs/heads/{branch}"), &homes)
-            .ok()?
-        {
-            let id = paths::ticket_of_record(&path).filter(|id| {
-                branch::may_name(&branch, id) && Origin::places(policy, id).contains(&path)
-            });
-            found.extend(id.map(|id| (path.clone(), id)));
+    let mut existing = Vec::new();
+    for home in &homes {
+        if let Ok(metadata) = tree.root.join(home).metadata() {
+            existing.push((*home, Stat::of(&metadata).signature));
         }
     }
+    if existing.is_empty() && !is_rebasing {
+        return None;
+    }
+    let branch = git::branch_of(tree)?;
+    let mut found = Vec::new();
+    for id in named_by(tree, &branch, &existing) {
+        let mut places = Origin::places(policy, &id).into_iter();
+        if let Some(place) = places.find(|place| is_origin_of(tree, place, &branch)) {
+            found.push((place, id));
+        }
+    }
+    // A rebase may have taken the ticket's records out of the work tree, but the branch still has
+    // them.
+    if found.is_empty() && is_rebasing {
+        let revision = format!("refs/heads/{branch}");
+        for path in Git::at(&tree.root).files_at(&revision, &homes).ok()? {
+            if let Some(id) = paths::ticket_of_record(&path)
+                && branch::may_name(&branch, &id)
+                && Origin::places(policy, &id).contains(&path)
+            {
+                found.push((path, id));
+            }
+        }
+    }
+    // If the branch's name fits several tickets, the longest id is the closest match.
     let (place, id) = found.into_iter().max_by_key(|(_, id)| id.len())?;
     Some(TicketRef {
         tree: tree.clone(),
@@ -150,6 +158,7 @@ pub fn pin_to_ticket(ticket: &TicketRef, policy: &Policy) -> Result<bool> {
     Ok(is_new)
 }
 
+/// The paths at which the checked-out ticket keeps its records.
 pub fn record_paths(tree: &WorkTree, policy: &Policy) -> Vec<RepoPath> {
     let Some(own) = checked_out(tree, policy).map(|address| address.folder()) else {
         return Vec::new();

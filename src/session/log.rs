@@ -29,7 +29,9 @@ pub fn entry(outcome: LogOutcome, who: &str, what: &str, rule: &str) -> LogEntry
 
 /// Appends an entry. A failure is ignored, since no decision depends on the log.
 pub fn append(tree: &WorkTree, entry: &LogEntry) {
-    if let (Ok(line), true) = (serde_json::to_string(entry), tree.common_dir.is_dir()) {
+    if tree.common_dir.is_dir()
+        && let Ok(line) = serde_json::to_string(entry)
+    {
         drop(append_bounded(
             &tree.shared_state_dir().join(FILE),
             &line,

@@ -27,14 +27,14 @@ const MASK: &str =
 pub struct Overlay {
     /// The work tree in which the command runs. What it writes there goes to a layer.
     pub root: PathBuf,
-    /// The repository's other work trees, and its git directory. They may lie in temp, which is
-    /// really writable.
+    /// The repository's other work trees, and its git directory. They get overlays too, since they
+    /// may lie in the temporary folder, where a write would be real.
     others: Vec<PathBuf>,
     pub masked: Vec<PathBuf>,
 }
 
-/// A folder that takes a command's writes. It lies in temp, since it cannot be inside the folder
-/// that it covers.
+/// A folder that takes a command's writes. It lies in the temporary folder, since it cannot be
+/// inside the folder that it covers.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Layer(PathBuf);
 
@@ -52,38 +52,30 @@ impl Overlay {
         }
     }
 
-    /// The bubblewrap command for this view. Without `covers_home` the home folder is read-only.
-    /// That is the fallback where it holds another mount, and so can have no overlay.
-    fn bubblewrap(&self, layer: &Layer, covers_home: bool) -> Command {
+    /// The bubblewrap command for this view. It covers `home` with an overlay, if that is given.
+    /// Otherwise the home folder is read-only.
+    fn bubblewrap(&self, layer: &Layer, home: Option<&Path>) -> Command {
         let mut command = Command::new("bwrap");
-        command.args([
-            "--unshare-user",
-            "--cap-drop",
-            "CAP_SYS_ADMIN",
-            "--die-with-parent",
-        ]);
+        command.args("--unshare-user --cap-drop CAP_SYS_ADMIN --die-with-parent".split(' '));
         command.args(
             "--ro-bind / / --dev-bind /dev /dev --bind /proc /proc --bind /tmp /tmp".split(' '),
         );
-        // Either folder may lie in the other, and the inner one must be mounted last.
+        let discard_writes = |command: &mut Command, folder: &Path| {
+            command.arg("--overlay-src").arg(folder);
+            command.arg("--tmp-overlay").arg(folder);
+        };
+        // The home and the temporary folder may each lie in the other, and the inner one must be
+        // mounted last.
         let temp = std::env::temp_dir();
         command.arg("--bind").args([&temp, &temp]);
-        if let Some(home) = disk::home().filter(|home| covers_home && *home != self.root) {
-            command
-                .arg("--overlay-src")
-                .arg(&home)
-                .arg("--tmp-overlay")
-                .arg(&home);
-            if temp.starts_with(&home) {
+        if let Some(home) = home.filter(|home| *home != self.root) {
+            discard_writes(&mut command, home);
+            if temp.starts_with(home) {
                 command.arg("--bind").args([&temp, &temp]);
             }
         }
         for folder in &self.others {
-            command
-                .arg("--overlay-src")
-                .arg(folder)
-                .arg("--tmp-overlay")
-                .arg(folder);
+            discard_writes(&mut command, folder);
         }
         command
             .arg("--overlay-src")
@@ -110,16 +102,12 @@ impl Overlay {
         };
         prepare().map_err(|cause| Error::io("prepare", &layer.0, &cause))?;
         let mut problem = String::new();
-        for covers_home in [true, false] {
-            match self
-                .bubblewrap(layer, covers_home)
-                .arg("true")
-                .stdin(Stdio::null())
-                .output()
-            {
-                Ok(output) if output.status.success() => {
-                    return Ok(self.bubblewrap(layer, covers_home));
-                }
+        // A home folder that holds another mount can have no overlay, so the second try leaves it
+        // out.
+        for home in [disk::home().as_deref(), None] {
+            let mut trial = self.bubblewrap(layer, home);
+            match trial.arg("true").stdin(Stdio::null()).output() {
+                Ok(output) if output.status.success() => return Ok(self.bubblewrap(layer, home)),
                 Ok(output) => problem = clipped(&String::from_utf8_lossy(&output.stderr), 200),
                 Err(cause) => problem = format!("bwrap cannot be started: {cause}"),
             }
@@ -146,6 +134,7 @@ impl Layer {
         File::open(&self.0).is_ok_and(|folder| folder.try_lock().is_err())
     }
 
+    /// The mask's access time starts at 1970, so any other time shows a read.
     pub fn has_mask_been_read(&self) -> bool {
         self.0
             .join("mask")
@@ -154,7 +143,8 @@ impl Layer {
             .is_ok_and(|at| at != UNIX_EPOCH)
     }
 
-    /// Keeps what git ignores, and gives the other files that were written or removed.
+    /// Clears the layer of all but what git ignores or a tool made, and returns the other files
+    /// that were written or removed.
     pub fn keep_only_builds(&self, root: &Path) -> Result<Vec<String>> {
         let [changes, old] = ["changes", "old"].map(|name| self.0.join(name));
         let is_made = |path: &str| is_always_made(base_name(path));

@@ -25,16 +25,19 @@ impl TaskScope {
     }
 
     pub fn note_model(tree: &WorkTree, model: Option<&str>) -> Result<()> {
-        model.map_or(Ok(()), |model| {
-            files::write(&tree.state_dir().join("model"), model.as_bytes())
-        })
+        match model {
+            Some(model) => files::write(&tree.state_dir().join("model"), model.as_bytes()),
+            None => Ok(()),
+        }
     }
 
     /// The model that the hooks in the work tree at `folder` noted. A symlink is not followed,
     /// since an agent could point it at a file that the sandbox hides.
     pub fn model(folder: &Path) -> Option<String> {
-        Some(WorkTree::plain(folder).state_dir().join("model"))
-            .filter(|file| resolve(&Disk, file) == *file)
-            .and_then(|file| files::read_lossy(&file))
+        let file = WorkTree::plain(folder).state_dir().join("model");
+        if resolve(&Disk, &file) != file {
+            return None;
+        }
+        files::read_lossy(&file)
     }
 }

@@ -1,5 +1,6 @@
-//! Runs a command on a throwaway overlay of the project, with its secrets masked. That lets an
-//! agent that may write nothing still build and test.
+//! Runs a command in a *view*: a throwaway overlay of the project, with its secrets masked. That
+//! lets an agent that may write nothing still build and test. What the command writes goes to a
+//! [`Layer`].
 //!
 //! The hook writes a *plan* file, and puts the plan's name in a comment before the command. A line
 //! in the client's shell sees that comment, and starts the shell again through [`enter`], which
@@ -28,6 +29,7 @@ pub const SHELL_AND_SCRIPT: [&str; 2] = [
     "\"${BASH_EXECUTION_STRING-${ZSH_EXECUTION_STRING-}}\"",
 ];
 
+/// The content of a plan file.
 #[derive(Serialize, Deserialize)]
 pub struct View {
     pub overlay: Overlay,
@@ -89,14 +91,13 @@ pub fn forget_agent(tree: &WorkTree, conversation: &str, caller_id: &str) -> Res
 
 /// Clears up after conversations that were killed.
 pub fn forget_old(tree: &WorkTree) -> Result<()> {
-    let is_old =
-        |plan: &PathBuf| files::stat(plan).is_some_and(|stat| time::age(stat.modified_at) > DAY);
-    let names = files::names_in(&plans(tree))?;
-    names
-        .iter()
-        .map(|name| plans(tree).join(name))
-        .filter(is_old)
-        .try_for_each(|plan| discard(&plan))
+    for name in files::names_in(&plans(tree))? {
+        let plan = plans(tree).join(name);
+        if files::stat(&plan).is_some_and(|stat| time::age(stat.modified_at) > DAY) {
+            discard(&plan)?;
+        }
+    }
+    Ok(())
 }
 
 /// The line that makes the client's shell restart a marked command in its view. Any other command
@@ -109,7 +110,8 @@ pub fn shell_line(tree: &WorkTree, program: &Path) -> String {
     let (start, end) = COMMENT.split_at_checked(4).unwrap_or_default();
     let [shell, text] = SHELL_AND_SCRIPT;
     format!(
-        "case \"${{CHECKREIN_VIEW-}}\"-{text} in -*'{start}''{end}'*) CHECKREIN_VIEW=1 exec {program} view {plans} {shell} {text};; esac\n"
+        "case \"${{CHECKREIN_VIEW-}}\"-{text} in -*'{start}''{end}'*) \
+         CHECKREIN_VIEW=1 exec {program} view {plans} {shell} {text};; esac\n"
     )
 }
 
@@ -150,12 +152,15 @@ impl View {
     fn take_waiting(&self, plan: &Path) -> Option<Layer> {
         let taken = plan.with_extension("taken");
         std::fs::rename(plan.with_file_name(&self.waiting), &taken).ok()?;
-        match files::read_json::<Self>(&taken) {
-            Ok(Some(earlier)) if earlier.overlay.root == self.overlay.root => {
-                files::remove(&taken).ok().and(earlier.layer)
-            }
-            _ => discard(&taken).ok().and(None),
+        if let Ok(Some(earlier)) = files::read_json::<Self>(&taken)
+            && earlier.overlay.root == self.overlay.root
+        {
+            files::remove(&taken).ok()?;
+            return earlier.layer;
         }
+        // A layer of another work tree is of no use here.
+        drop(discard(&taken));
+        None
     }
 
     /// Runs the shell, and gives its exit code. `None` if no view can be built.
@@ -188,19 +193,13 @@ impl View {
         if !is_kept {
             layer.clear();
         }
-        let outcome = Some(Outcome {
+        self.layer = None;
+        self.outcome = Some(Outcome {
             discarded: discarded.unwrap_or_default(),
             has_read_mask,
         });
         // The command has run, so its exit code counts whether or not this is noted.
-        drop(files::write_json(
-            plan,
-            &Self {
-                layer: None,
-                outcome,
-                ..self
-            },
-        ));
+        drop(files::write_json(plan, &self));
         Some(code)
     }
 }
@@ -213,21 +212,23 @@ fn exit_code(command: &mut Command) -> i32 {
         .unwrap_or(126)
 }
 
-/// Runs the shell's text in the view that it names, and gives its exit code. Where there can be no
-/// view, it runs as it is and leaves the plan as it was, so the hook compares the work tree
-/// instead.
+/// The plan that the comment in a script names.
+fn plan_in(plans: &Path, script: &str) -> Option<PathBuf> {
+    let (_, rest) = script.split_once(COMMENT)?;
+    let name = rest.get(..NAME_LENGTH)?;
+    name.chars()
+        .all(|c| c.is_ascii_hexdigit())
+        .then(|| plans.join(name))
+}
+
+/// Runs a script in the view that it names, and returns its exit code. If no view can be built, the
+/// script runs unconfined and the plan stays as it was, so the hook compares the work tree instead.
 pub fn enter(plans: &Path, shell: &OsString, script: &OsString) -> i32 {
-    let text = script.to_string_lossy();
-    let name = text
-        .split_once(COMMENT)
-        .and_then(|(_, rest)| rest.get(..NAME_LENGTH));
-    let plan = name
-        .filter(|name| name.chars().all(|c| c.is_ascii_hexdigit()))
-        .map(|name| plans.join(name));
-    let confined = plan.and_then(|plan| {
-        files::read_json::<View>(&plan)
-            .ok()??
-            .run(&plan, shell, script)
-    });
-    confined.unwrap_or_else(|| exit_code(Command::new(shell).arg("-c").arg(script)))
+    if let Some(plan) = plan_in(plans, &script.to_string_lossy())
+        && let Ok(Some(view)) = files::read_json::<View>(&plan)
+        && let Some(code) = view.run(&plan, shell, script)
+    {
+        return code;
+    }
+    exit_code(Command::new(shell).arg("-c").arg(script))
 }

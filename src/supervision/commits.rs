@@ -51,11 +51,12 @@ fn others_files(
     let mut found = BTreeSet::new();
     for path in status.dirty.keys() {
         let is_untracked = status.untracked.contains(path);
-        let is_tickets = ticket
+        let is_in_ticket = ticket
             .as_ref()
             .is_some_and(|id| paths::is_in_ticket(&context.policy, id, path));
-        // The rule `leftovers` answers for a folder of dependencies, which no snapshot looks into.
-        if is_tickets
+        // No snapshot covers a folder of dependencies, so its authors are unknown. The rule
+        // `leftovers` reports such files instead.
+        if is_in_ticket
             || paths::is_record(path)
             || leftovers::is_in_dependencies(path)
             || (is_mid_operation && !is_untracked)
@@ -87,6 +88,7 @@ fn others_files(
     Ok(found)
 }
 
+/// The files with uncommitted work that these pathspecs select, if git runs in `folder`.
 fn matching(
     folder: &Path,
     pathspecs: &[String],
@@ -146,11 +148,12 @@ pub fn ruling(
     effects: &[Effect],
     known: Option<&GitStatus>,
 ) -> Result<Option<Ruling>> {
-    let steps = effects.iter().filter_map(|effect| match effect {
-        Effect::Git(folder, step) => Some((folder.as_path(), step)),
-        _ => None,
-    });
-    let mut steps: Vec<_> = steps.collect();
+    let mut steps = Vec::new();
+    for effect in effects {
+        if let Effect::Git(folder, step) = effect {
+            steps.push((folder.as_path(), step));
+        }
+    }
     let commit = steps
         .iter()
         .find(|(_, step)| matches!(step, GitStep::Commit | GitStep::CommitOnly(_)));

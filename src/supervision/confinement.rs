@@ -1,11 +1,12 @@
 //! Enforces an agent's `write` list on commands whose writes cannot be read from their text.
 //!
-//! An agent that may write nothing runs them on a throwaway overlay, where the machine can build
-//! one. Otherwise the work tree is compared afterwards, and each write outside the list raises an
-//! alarm.
+//! An agent that may write nothing runs them in a [`view`], which is a throwaway overlay of the
+//! project, where the machine can build one. Otherwise the work tree is compared afterwards, and
+//! each write outside the list raises an alarm.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use checkrein_core::client::HOOK_PROGRAM;
 use checkrein_core::docs::pages;
 use checkrein_core::event::{Caller, Reply, ToolCall};
 use checkrein_core::paths;
@@ -28,22 +29,25 @@ use crate::session::view;
 use crate::session::view::View;
 use crate::snapshot::{clock, journal};
 use crate::supervision::context::Context;
+use crate::supervision::runs;
 use crate::sys::error::Result;
 use crate::sys::files;
 use crate::watch::NewAlarms;
 use crate::watch::journal_alarms::{self, Blame};
 
-/// The list that limits what this agent writes.
+/// The list that limits what this agent writes. `None` if it may write anything, or nothing is
+/// enforced.
 fn write_limit<'c>(context: &'c Context, caller: &str) -> Option<&'c Patterns> {
     let write = context.policy.entry_for(caller)?.write.as_ref()?;
     (write.texts() != ["*"] && context.policy.mode == Mode::Enforce).then_some(write)
 }
 
-fn caller(context: &Context) -> String {
+/// The name under which the policy lists this event's agent.
+fn caller<'c>(context: &'c Context) -> &'c str {
     if context.event.caller == Caller::Unnamed {
-        "*".into()
+        "*"
     } else {
-        context.event.caller.name().into()
+        context.event.caller.name()
     }
 }
 
@@ -55,21 +59,16 @@ fn shell_ready_file(context: &Context) -> PathBuf {
 /// As a conversation starts, gives the client's shell the line that runs marked commands in a view.
 pub fn prepare_shell(context: &Context) -> Result<()> {
     view::forget_old(&context.tree)?;
-    let program = client::machine(None)
-        .binaries
-        .map(|folder| folder.join(checkrein_core::client::HOOK_PROGRAM));
-    let can_confine = cfg!(target_os = "linux") && files::on_path("bwrap").is_some();
-    match program {
-        Some(program)
-            if can_confine
-                && context
-                    .client
-                    .add_to_shell(&view::shell_line(&context.tree, &program)) =>
-        {
-            files::write_unsynced(&shell_ready_file(context), b"")
+    if let Some(folder) = client::machine(None).binaries
+        && cfg!(target_os = "linux")
+        && files::on_path("bwrap").is_some()
+    {
+        let line = view::shell_line(&context.tree, &folder.join(HOOK_PROGRAM));
+        if context.client.add_to_shell(&line) {
+            files::write_unsynced(&shell_ready_file(context), b"")?;
         }
-        _ => Ok(()),
     }
+    Ok(())
 }
 
 pub fn is_read_only(context: &Context, caller: &str) -> bool {
@@ -79,10 +78,7 @@ pub fn is_read_only(context: &Context, caller: &str) -> bool {
 /// The first program that a command runs whose writes cannot be read from its text, git and
 /// checkrein aside.
 pub fn first_program(effects: &[Effect]) -> Option<&Invocation> {
-    effects.iter().find_map(|effect| match effect {
-        Effect::Run(run) if !run.harmless && !listed("git checkrein", run.name()) => Some(run),
-        _ => None,
-    })
+    runs(effects).find(|run| !run.harmless && !listed("git checkrein", run.name()))
 }
 
 /// If the agent may write nothing, rewrites its command to run in a view.
@@ -93,7 +89,7 @@ pub fn before(
     effects: &[Effect],
     reply: &mut Reply,
 ) -> Result<()> {
-    let Some((write, program)) = write_limit(context, &caller(context)).zip(first_program(effects))
+    let Some((write, program)) = write_limit(context, caller(context)).zip(first_program(effects))
     else {
         return Ok(());
     };
@@ -110,9 +106,9 @@ pub fn before(
             .collect();
         let command = View::plan(&tree, open, Overlay::of(&tree, masked), command)?;
         let mut input = input.clone();
-        input
-            .as_object_mut()
-            .map(|fields| fields.insert("command".into(), command.into()));
+        if let Some(fields) = input.as_object_mut() {
+            fields.insert("command".into(), command.into());
+        }
         reply.input = Some(input);
     }
     Ok(())
@@ -146,7 +142,7 @@ pub fn after(
     succeeded: bool,
     reply: &mut Reply,
 ) -> Result<()> {
-    let Some(write) = write_limit(context, &caller(context)) else {
+    let Some(write) = write_limit(context, caller(context)) else {
         return Ok(());
     };
     let agent = printable(&open.caller);
@@ -169,12 +165,8 @@ pub fn after(
         } else {
             format!(" in {}", tree.root.display())
         };
-        report_unexpected_writes(
-            &unexpected_writes(context, tree, open, write, began)?,
-            &agent,
-            &place,
-            reply,
-        );
+        let raised = unexpected_writes(context, tree, open, write, began)?;
+        report_unexpected_writes(&raised, &agent, &place, reply);
     }
     Ok(())
 }
@@ -201,7 +193,7 @@ fn unexpected_writes(
             && status
                 .ignored
                 .iter()
-                .any(|ignored| std::path::Path::new(path).starts_with(ignored));
+                .any(|ignored| Path::new(path).starts_with(ignored));
         !pages::is_granted(policy, write, path)
             && !paths::is_protected(policy, path)
             && !paths::is_runtime_file(policy, path)
@@ -217,6 +209,7 @@ fn unexpected_writes(
             && !is_read_only(context, &other.caller)
     };
     let timeline = clock::timeline(tree, began, &[])?;
+    // The span that starts at `began` is this command's own.
     let is_overlapped = OpenCall::all(tree)?.iter().any(is_other_writer)
         || timeline
             .ended_since(began)
@@ -248,7 +241,8 @@ fn report_unexpected_writes(raised: &NewAlarms, agent: &str, place: &str, reply:
     }
     if !raised.unsure.is_empty() {
         let what = format!(
-            "checkrein: {} changed{place} while {agent}, which may not write there, and another agent were both at work.",
+            "checkrein: {} changed{place} while {agent}, which may not write there, and \
+             another agent were both at work.",
             some_of(&raised.unsure, 8)
         );
         reply
@@ -265,7 +259,11 @@ fn report_unexpected_writes(raised: &NewAlarms, agent: &str, place: &str, reply:
 fn report_view(view: &View, agent: &str, succeeded: bool, reply: &mut Reply) {
     let Some(outcome) = &view.outcome else { return };
     if !outcome.discarded.is_empty() {
-        reply.for_model.push(format!("checkrein: {agent} runs on a throwaway copy. Its changes to {} were discarded. Say in your report what should change.", some_of(&outcome.discarded, 5)));
+        reply.for_model.push(format!(
+            "checkrein: {agent} runs on a throwaway copy. Its changes to {} were discarded. Say in \
+             your report what should change.",
+            some_of(&outcome.discarded, 5)
+        ));
     }
     if outcome.has_read_mask && !succeeded {
         let masked: Vec<_> = view
@@ -274,7 +272,11 @@ fn report_view(view: &View, agent: &str, succeeded: bool, reply: &mut Reply) {
             .iter()
             .filter_map(|file| below(&view.overlay.root, file))
             .collect();
-        reply.for_model.push(format!("checkrein: {} was empty for this command. If the failure comes from that, report it as not run.", some_of(&masked, 3)));
+        reply.for_model.push(format!(
+            "checkrein: {} was empty for this command. If the failure comes from that, report it \
+             as not run.",
+            some_of(&masked, 3)
+        ));
     }
 }
 

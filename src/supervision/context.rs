@@ -2,7 +2,7 @@
 //! them.
 
 use std::cell::OnceCell;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use checkrein_core::change::Outcome;
 use checkrein_core::event::{Event, EventKind, Reply, ToolCall};
@@ -64,24 +64,53 @@ pub fn may_have_policy(folder: &Path) -> bool {
     })
 }
 
+/// The folder in which the conversation began. Where the client only suggests one, that counts if a
+/// repository there knows the conversation.
+fn start_folder(event: &Event) -> PathBuf {
+    let knows_conversation = |folder: &Path| {
+        WorkTree::at(&Disk, folder)
+            .is_some_and(|tree| Conversation::new(&tree, &event.conversation).has_begun())
+    };
+    let confirmed = event
+        .may_have_begun_in
+        .as_ref()
+        .filter(|folder| folder.ancestors().any(knows_conversation));
+    resolve(
+        &Disk,
+        event.began_in.as_ref().or(confirmed).unwrap_or(&event.cwd),
+    )
+}
+
+fn project_without_git(start: &Path) -> Option<WorkTree> {
+    let has_policy = |folder: &&Path| folder.join(policy::PATH).exists();
+    start.ancestors().find(has_policy).map(WorkTree::plain)
+}
+
+/// Whether any agent's command that may write anywhere could be running at this event.
+fn agent_command(tree: &WorkTree, event: &Event) -> AgentCommand {
+    // An agent that makes a new call or ends its turn has finished its earlier foreground
+    // calls, even if they never reported an end.
+    let has_moved_on = matches!(
+        event.kind,
+        EventKind::BeforeTool(_) | EventKind::Stop { .. } | EventKind::Prompt(_) | EventKind::Start
+    );
+    let may_be_running = |call: &OpenCall| {
+        let is_over = has_moved_on
+            && call.conversation == event.conversation
+            && call.caller_id == event.caller_id
+            && call.state != CallState::Background;
+        call.is_running() && call.may_write_anywhere() && !is_over
+    };
+    match OpenCall::all(tree) {
+        Ok(calls) if !calls.iter().any(may_be_running) => AgentCommand::NotRunning,
+        _ => AgentCommand::MayBeRunning,
+    }
+}
+
 impl<'a> Context<'a> {
     /// `None` in a project that has no policy and had none when the conversation began.
     pub fn find(client: &'a dyn Client, event: &'a Event) -> Result<Option<Self>> {
-        let knows_conversation = |folder: &Path| {
-            WorkTree::at(&Disk, folder).is_some_and(|tree| {
-                Conversation::new(&tree, &event.conversation)
-                    .home()
-                    .is_ok_and(|home| home.is_some())
-            })
-        };
-        let confirmed = event
-            .may_have_begun_in
-            .as_ref()
-            .filter(|folder| folder.ancestors().any(knows_conversation));
-        let start = resolve(
-            &Disk,
-            event.began_in.as_ref().or(confirmed).unwrap_or(&event.cwd),
-        );
+        let start = start_folder(event);
         let mut nearest = None;
         let mut recorded = None;
         // Outer repositories are asked too, since `git init` in a subfolder must not move the root.
@@ -99,41 +128,8 @@ impl<'a> Context<'a> {
         }
         let had_policy = recorded.is_some();
         let has_git = nearest.is_some();
-        let without_git = || {
-            start
-                .ancestors()
-                .find(|folder| folder.join(policy::PATH).exists())
-                .map(WorkTree::plain)
-        };
-        let Some(tree) = recorded.or(nearest).or_else(without_git) else {
+        let Some(tree) = recorded.or(nearest).or_else(|| project_without_git(&start)) else {
             return Ok(None);
-        };
-        // An agent that makes a new call or ends its turn has finished its earlier foreground
-        // calls, even if they never reported an end.
-        let is_over = |call: &OpenCall| {
-            let is_own =
-                call.conversation == event.conversation && call.caller_id == event.caller_id;
-            is_own
-                && call.state != CallState::Background
-                && matches!(
-                    event.kind,
-                    EventKind::BeforeTool(_)
-                        | EventKind::Stop { .. }
-                        | EventKind::Prompt(_)
-                        | EventKind::Start
-                )
-        };
-        let agent_command = || {
-            let may_be_running = OpenCall::all(&tree).map_or(true, |calls| {
-                calls
-                    .iter()
-                    .any(|call| call.is_running() && call.may_write_anywhere() && !is_over(call))
-            });
-            if may_be_running {
-                AgentCommand::MayBeRunning
-            } else {
-                AgentCommand::NotRunning
-            }
         };
         let if_gone = if had_policy {
             IfFileIsGone::KeepTrusted
@@ -144,20 +140,17 @@ impl<'a> Context<'a> {
             policy,
             held,
             waiting,
-        }) = active_policy::policy_in_force(&tree, if_gone, agent_command)?
+        }) = active_policy::policy_in_force(&tree, if_gone, || agent_command(&tree, event))?
         else {
             return Ok(None);
         };
         let conversation = Conversation::new(&tree, &event.conversation);
         if has_git && !had_policy && event.conversation != client::PROBE {
-            // On a full disk the guard must still answer, so that space can be freed.
-            conversation.begin(&tree).or_else(|error| {
-                if error.kind == ErrorKind::DiskFull {
-                    Ok(())
-                } else {
-                    Err(error)
-                }
-            })?;
+            match conversation.begin(&tree) {
+                // On a full disk the guard must still answer, so that space can be freed.
+                Err(error) if error.kind == ErrorKind::DiskFull => {}
+                begun => begun?,
+            }
         }
         Ok(Some(Self {
             client,
@@ -210,6 +203,7 @@ impl<'a> Context<'a> {
         let machine = client::machine(self.event.transcript.as_deref());
         let is_unmasked = matches!(self.event.kind, EventKind::BeforeTool(_))
             && !self.client.facts().masks_searches;
+        // Where the client cannot mask a search's output, the guard must know the secret files.
         let unmasked_files = |folder: &Path| {
             if is_unmasked {
                 Secrets::of(&self.current_tree(), policy, &[folder.to_owned()])
@@ -234,17 +228,22 @@ impl<'a> Context<'a> {
         ask(&context)
     }
 
+    pub fn is_subagent(&self) -> bool {
+        !self.event.caller_id.is_empty()
+    }
+
     pub fn author(&self) -> Author {
         Author::conversation(&self.event.conversation)
     }
 
-    /// Looks at a whole work tree, and notes where its secret files are.
-    pub fn survey(&self, tree: &WorkTree, occasion: &Occasion) -> Result<(Seen, GitStatus)> {
+    /// Looks at a whole work tree. At the conversation's start or its first visit, this also lists
+    /// the secret files there anew.
+    pub fn look_at(&self, tree: &WorkTree, occasion: &Occasion) -> Result<(Seen, GitStatus)> {
         let mut seen = look::at_whole_tree(tree, &self.policy, occasion)?;
         let status = seen.status.take().unwrap_or_default();
         if matches!(self.event.kind, EventKind::Start) || self.conversation.began_in(tree).is_none()
         {
-            secrets::survey::begin(tree, &self.policy, &seen.snapshot)?;
+            secrets::list::rebuild(tree, &self.policy, &seen.snapshot)?;
         }
         Ok((seen, status))
     }
@@ -264,7 +263,7 @@ impl<'a> Context<'a> {
         if self.conversation.began_in(tree).is_some() {
             return Ok(None);
         }
-        let (seen, status) = self.survey(tree, &Occasion::TurnBegins(&self.author()))?;
+        let (seen, status) = self.look_at(tree, &Occasion::TurnBegins(&self.author()))?;
         self.index_pages(tree, &status);
         self.conversation.note_entered(tree)?;
         self.conversation.settle(tree)?;
@@ -320,6 +319,8 @@ impl<'a> Context<'a> {
         Ok(())
     }
 
+    /// Tells of protected files that changed, and logs that. The model hears only of those that an
+    /// agent surely changed.
     pub fn report_alarms(
         &self,
         tree: &WorkTree,

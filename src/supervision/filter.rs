@@ -3,8 +3,8 @@
 //!
 //! As a conversation starts, the hook gives the client's shell a line that starts that shell again
 //! through [`run`]. The command's own text is not touched, so the client's permission rules match
-//! as before. A guest without the programs never gets the line, and a shell prefix of the user's
-//! own stays outside it.
+//! as before. Someone who has not installed checkrein never gets the line, and a shell prefix that
+//! the user has set runs outside the filter.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -36,7 +36,7 @@ use crate::watch::active_policy::{self, AgentCommand, IfFileIsGone};
 /// The first argument of the hook's program, when it is the filter.
 pub const ARGUMENT: &str = "masked";
 /// How long the start of a line waits for its end. A prompt or a progress bar has none.
-const PATIENCE: Timespec = Timespec {
+const LINE_END_WAIT: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 200_000_000,
 };
@@ -49,10 +49,11 @@ const BUFFER_BYTES: usize = 1 << 20;
 pub fn shell_line(tree: &WorkTree, program: &Path, conversation: &str) -> String {
     let [program, root] =
         [program, &tree.root].map(|path| shell_quote(&path.to_string_lossy()).into_owned());
-    let mark = format!("CHECKREIN_MASKED_{}", Digest::of(conversation).shortened(8));
+    let variable = format!("CHECKREIN_MASKED_{}", Digest::of(conversation).shortened(8));
     let [shell, script] = SHELL_AND_SCRIPT;
     format!(
-        "if [ -z \"${{{mark}-}}\" ] && [ -n {script} ] && [ -x {program} ]; then {mark}=1 exec {program} {ARGUMENT} {root} {shell} {script}; fi\n"
+        "if [ -z \"${{{variable}-}}\" ] && [ -n {script} ] && [ -x {program} ]; then \
+         {variable}=1 exec {program} {ARGUMENT} {root} {shell} {script}; fi\n"
     )
 }
 
@@ -88,10 +89,12 @@ struct Filter<F> {
     finder: LazyLock<Option<Finder>, F>,
     channels: Vec<Channel>,
     buffer: Vec<u8>,
-    met: BTreeSet<String>,
+    masked_names: BTreeSet<String>,
 }
 
 impl<F: FnOnce() -> Option<Finder>> Filter<F> {
+    /// Masks and writes the start of each channel's pending bytes. `length_of` says how many are
+    /// ready.
     fn pass_on(&mut self, length_of: fn(&[u8]) -> usize) {
         for channel in &mut self.channels {
             let length = if channel.has_ended {
@@ -105,7 +108,7 @@ impl<F: FnOnce() -> Option<Finder>> Filter<F> {
             let rest = channel.pending.split_off(length);
             let mut bytes = std::mem::replace(&mut channel.pending, rest);
             if let Some(finder) = &*self.finder {
-                bytes = stream::masked(finder, &bytes, &mut self.met);
+                bytes = stream::masked(finder, &bytes, &mut self.masked_names);
             }
             // The command goes on even if nobody listens.
             drop(channel.to.write_all(&bytes));
@@ -128,12 +131,10 @@ impl<F: FnOnce() -> Option<Finder>> Filter<F> {
             .map(|pipe| !pipe.revents().is_empty())
             .collect();
         let has_shell_ended = ready.get(self.channels.len()) == Some(&true);
-        for (channel, _) in self
-            .channels
-            .iter_mut()
-            .zip(ready)
-            .filter(|(_, is_ready)| *is_ready)
-        {
+        for (channel, is_ready) in self.channels.iter_mut().zip(ready) {
+            if !is_ready {
+                continue;
+            }
             match channel.from.read(&mut self.buffer) {
                 Ok(0) | Err(_) => channel.has_ended = true,
                 Ok(length) => channel
@@ -149,13 +150,15 @@ impl<F: FnOnce() -> Option<Finder>> Filter<F> {
         has_shell_ended
     }
 
+    /// Passes output on until the channels end, or until `shell_end` closes because the shell has
+    /// exited.
     fn follow(&mut self, shell_end: Option<&PipeReader>) {
         while !self.channels.is_empty() {
             let is_waiting = self
                 .channels
                 .iter()
                 .any(|channel| !channel.pending.is_empty());
-            if self.step(shell_end, is_waiting.then_some(&PATIENCE)) {
+            if self.step(shell_end, is_waiting.then_some(&LINE_END_WAIT)) {
                 break;
             }
         }
@@ -201,28 +204,24 @@ fn filter(root: &Path, channels: Vec<Channel>, shell_end: Option<&PipeReader>) {
         finder: LazyLock::new(|| finder_for(root)),
         channels,
         buffer: vec![0; BUFFER_BYTES],
-        met: BTreeSet::new(),
+        masked_names: BTreeSet::new(),
     };
     filter.follow(shell_end);
-    if !filter.met.is_empty() {
-        let names = some_of(&Vec::from_iter(filter.met), 8);
+    if !filter.masked_names.is_empty() {
+        let names = some_of(&Vec::from_iter(filter.masked_names), 8);
         drop(writeln!(io::stderr(), "\n{}", finder::notice(&names)));
         if let Some(tree) = WorkTree::at(&Disk, root) {
             log::note(&tree, LogOutcome::Masked, "shell", &names, RULE);
         }
     }
-    // A process that was started with `&` would die at its next write if its pipe had no reader.
+    // A process that was started with `&` would die at its next write if its pipe had no reader. So
+    // each channel that is still open gets a filter of its own, which outlives this one.
     for Channel { from, to, .. } in filter.channels {
-        let reader = std::env::current_exe().map(Command::new);
-        drop(reader.and_then(|mut reader| {
-            reader
-                .arg(ARGUMENT)
-                .arg(root)
-                .stdin(from)
-                .stdout(to)
-                .stderr(Stdio::null())
-                .spawn()
-        }));
+        if let Ok(program) = std::env::current_exe() {
+            let mut reader = Command::new(program);
+            reader.arg(ARGUMENT).arg(root);
+            drop(reader.stdin(from).stdout(to).stderr(Stdio::null()).spawn());
+        }
     }
 }
 
@@ -247,6 +246,12 @@ fn run_shell(root: &Path, mut shell: Command) -> io::Result<i32> {
         .unwrap_or(1))
 }
 
+fn filter_input(root: &Path) -> io::Result<i32> {
+    let input = io::stdin().as_fd().try_clone_to_owned()?;
+    filter(root, vec![channel(input.into(), &io::stdout())?], None);
+    Ok(0)
+}
+
 /// The arguments are the project's root, a shell and its script. With the root alone, standard
 /// input is filtered.
 pub fn run(arguments: &[OsString]) -> i32 {
@@ -256,14 +261,7 @@ pub fn run(arguments: &[OsString]) -> i32 {
             command.arg("-c").arg(script);
             run_shell(Path::new(root), command)
         }
-        [root] => io::stdin().as_fd().try_clone_to_owned().and_then(|input| {
-            filter(
-                Path::new(root),
-                vec![channel(input.into(), &io::stdout())?],
-                None,
-            );
-            Ok(0)
-        }),
+        [root] => filter_input(Path::new(root)),
         _ => Err(io::Error::other("it needs a project, a shell and a script")),
     };
     outcome.unwrap_or_else(|cause| {

@@ -23,6 +23,7 @@ use serde::{Deserialize, Serialize};
 use crate::session::task_scope::TaskScope;
 use crate::snapshot::authorship::Authorship;
 use crate::supervision::context::Context;
+use crate::supervision::reviewers;
 use crate::sys::error::Result;
 use crate::sys::{files, time};
 use crate::ticket::{approval, gather, locate};
@@ -57,7 +58,7 @@ fn tell_both(reply: &mut Reply, text: &str) {
     reply.for_model.push(format!("checkrein: {text}"));
 }
 
-fn other_way(gate: Gate) -> String {
+fn terminal_advice(gate: Gate) -> String {
     format!(
         "The {gate} gate stays shut. A person can open it by running `checkrein approve {gate}` \
          in a terminal."
@@ -107,7 +108,7 @@ fn next_step(context: &Context, ticket: &Ticket, status: &TicketStatus) -> Strin
 
 /// Tells the main thread the next step whenever that has changed, so that it need not ask.
 pub fn advise(context: &Context, reply: &mut Reply) -> Result<()> {
-    if !context.event.caller_id.is_empty() || TaskScope::read(&context.tree).is_some() {
+    if context.is_subagent() || TaskScope::read(&context.tree).is_some() {
         return Ok(());
     }
     let Some((ticket, _, status)) =
@@ -150,34 +151,22 @@ pub fn note_approval_phrase(context: &Context, text: &str, reply: &mut Reply) ->
     match (named, status.approvable(), &context.event.transcript) {
         (_, Some(open), _) if approvers::cover(&context.policy, open) => {
             let who = approvers::named(&context.policy);
-            tell_both(
-                reply,
-                &format!(
-                    "that approves nothing, since {who} opens the {open} gate with a comment on the pull request. `checkrein share` shows it to them, and `checkrein status` takes their comment in."
-                ),
+            let text = format!(
+                "that approves nothing, since {who} opens the {open} gate with a comment on the \
+                 pull request. `checkrein share` shows it to them, and `checkrein status` takes \
+                 their comment in."
             );
+            tell_both(reply, &text);
         }
         (Some(gate), Some(open), Some(transcript)) if gate == open && can_type => {
-            let address = ticket.reference();
-            let offset = transcript.metadata().map_or(0, |file| file.len());
             let pending = PendingApproval {
-                address,
+                address: ticket.reference(),
                 text: text.into(),
                 transcript: transcript.clone(),
-                offset,
+                offset: transcript.metadata().map_or(0, |file| file.len()),
                 approval: approval::approval(&ticket, &context.policy, &work, gate, How::Typed),
             };
-            files::write_json(&context.conversation.phrase_file(), &pending)?;
-            // The next hook records the approval, so work out the next step as if it had. If it
-            // cannot, the guard still stops the agent.
-            let mut opened = ticket.clone();
-            opened.records.push(Record::new(
-                time::now(),
-                "",
-                RecordBody::Approval(pending.approval),
-            ));
-            let status = gather::short_status(&opened, &context.policy, &work)?;
-            reply.for_model.push(format!("checkrein: the {gate} gate opens, unless you are told otherwise at your next call.\n{}", next_step(context, &opened, &status)));
+            store_pending(context, ticket, &work, pending, reply)?;
         }
         (Some(gate), Some(open), _) if gate == open => {
             let why = if context.policy.pipeline.signers.is_empty() {
@@ -185,13 +174,13 @@ pub fn note_approval_phrase(context: &Context, text: &str, reply: &mut Reply) ->
             } else {
                 "approvals are signed here"
             };
-            tell_both(reply, &format!("{why}. {}", other_way(gate)));
+            tell_both(reply, &format!("{why}. {}", terminal_advice(gate)));
         }
         (_, Some(open), _) if named.is_some() || status.gate().is_some() => {
             let way = if can_type {
                 format!("To approve, type exactly: {}", open.phrase())
             } else {
-                other_way(open)
+                terminal_advice(open)
             };
             tell_both(reply, &format!("that approves nothing. {way}"));
         }
@@ -208,6 +197,28 @@ pub fn note_approval_phrase(context: &Context, text: &str, reply: &mut Reply) ->
         }
         _ => {}
     }
+    Ok(())
+}
+
+/// Stores an approval for the next hook to confirm, and tells the model the step that follows it.
+fn store_pending(
+    context: &Context,
+    mut ticket: Ticket,
+    work: &WorkFacts,
+    pending: PendingApproval,
+    reply: &mut Reply,
+) -> Result<()> {
+    files::write_json(&context.conversation.phrase_file(), &pending)?;
+    // The next hook records the approval, so work out the next step as if it had. If it
+    // cannot, the guard still stops the agent.
+    let gate = pending.approval.gate;
+    let body = RecordBody::Approval(pending.approval);
+    ticket.records.push(Record::new(time::now(), "", body));
+    let status = gather::short_status(&ticket, &context.policy, work)?;
+    reply.for_model.push(format!(
+        "checkrein: the {gate} gate opens, unless you are told otherwise at your next call.\n{}",
+        next_step(context, &ticket, &status)
+    ));
     Ok(())
 }
 
@@ -237,15 +248,14 @@ pub fn confirm_approval(context: &Context, reply: &mut Reply) -> Result<()> {
     };
     let gate = pending.approval.gate;
     let recorded = match locate::load(&pending.address, &context.policy) {
-        Ok(Some(mut ticket)) if was_typed => approval::record(
-            &mut ticket,
-            &context.policy,
-            RecordBody::Approval(pending.approval),
-            None,
-        )
-        .map(|()| true),
-        other => other.map(|_| false),
+        Ok(Some(mut ticket)) if was_typed => {
+            let body = RecordBody::Approval(pending.approval);
+            approval::record(&mut ticket, &context.policy, body, None).map(|()| true)
+        }
+        Ok(_) => Ok(false),
+        Err(error) => Err(error),
     };
+    // The phrase is used up even if it could not be recorded.
     files::remove(&file)?;
     if recorded? {
         reply.for_user.push(format!(
@@ -257,7 +267,7 @@ pub fn confirm_approval(context: &Context, reply: &mut Reply) -> Result<()> {
             &format!(
                 "the transcript does not show that a person typed \"{}\". {}",
                 gate.phrase(),
-                other_way(gate)
+                terminal_advice(gate)
             ),
         )
     }
@@ -270,8 +280,8 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
     // Inside `checkrein run` there are no reminders, since another job writes the docs and the host
     // runs the tests.
     if TaskScope::read(&context.tree).is_some() {
-        return TaskScope::note_model(&context.tree, context.event.model.as_deref())
-            .map(|()| false);
+        TaskScope::note_model(&context.tree, context.event.model.as_deref())?;
+        return Ok(false);
     }
     let mut confirmation = Reply::default();
     confirm_approval(context, &mut confirmation)?;
@@ -279,69 +289,87 @@ pub fn at_turns_end(context: &Context, reply: &mut Reply) -> Result<bool> {
     let Some((ticket, work, status)) = ticket_status(context)? else {
         return Ok(true);
     };
-    let state = [(
-        ticket.id().to_string(),
-        format!(
-            "{} {}",
-            status::revision(&ticket, &work),
-            ticket.records.len()
-        ),
-    )];
     if status.gate().is_some() || status.stopped.is_some() {
-        if context
-            .conversation
-            .remember(|memory| memory.say("awaited", state))?
-        {
-            let body = if status.gate() == Some(Gate::Pr) {
-                pull_request::preview(&ticket, &context.policy, &work)
-                    + &approval::paperwork_line(&ticket, &context.policy, &work)
-            } else {
-                String::new()
-            };
-            reply.for_user.push(format!(
-                "{body}checkrein: {}",
-                full_text(context, &ticket, &work, status)?
-            ));
-        }
+        tell_person_is_awaited(context, &ticket, &work, status, reply)?;
         return Ok(false);
     }
+    tell_of_violations(context, &ticket, &work, &status, reply)?;
+    Ok(status.phase >= Phase::Implement)
+}
+
+/// Shows the person a ticket that waits for them, once for each state of that ticket.
+fn tell_person_is_awaited(
+    context: &Context,
+    ticket: &Ticket,
+    work: &WorkFacts,
+    status: TicketStatus,
+    reply: &mut Reply,
+) -> Result<()> {
+    let Context {
+        policy,
+        conversation,
+        ..
+    } = context;
+    let state = format!(
+        "{} {}",
+        status::revision(ticket, work),
+        ticket.records.len()
+    );
+    if !conversation.remember(|memory| memory.say("awaited", [(ticket.id().to_string(), state)]))? {
+        return Ok(());
+    }
+    let preview = if status.gate() == Some(Gate::Pr) {
+        pull_request::preview(ticket, policy, work)
+            + &approval::paperwork_line(ticket, policy, work)
+    } else {
+        String::new()
+    };
+    let text = full_text(context, ticket, work, status)?;
+    reply.for_user.push(format!("{preview}checkrein: {text}"));
+    Ok(())
+}
+
+/// Tells the model of its own changes that the ticket does not allow, if any of them is new.
+fn tell_of_violations(
+    context: &Context,
+    ticket: &Ticket,
+    work: &WorkFacts,
+    status: &TicketStatus,
+    reply: &mut Reply,
+) -> Result<()> {
+    const MAX_SHOWN: usize = 6;
+    // The ticket has gone back to an earlier phase, so code from when the plan held is no
+    // violation.
     let was_approved = ticket.approval(Gate::Plan).is_some() && status.phase <= Phase::Plan;
     let authorship = Authorship::load(&ticket.tree, &[])?;
     let violations: Vec<_> = work
-        .violations(&ticket, &context.policy)
+        .violations(ticket, &context.policy)
         .into_iter()
         .filter(|violation| {
             !was_approved && authorship.last_author(&violation.path) == context.author()
         })
-        .take(6)
+        .take(MAX_SHOWN)
         .collect();
-    if context.conversation.remember(|memory| {
-        memory.say(
-            "breach",
-            violations
-                .iter()
-                .map(|violation| (violation.path.clone(), violation.kind.what().into())),
-        )
-    })? {
-        let lines: String = violations
-            .iter()
-            .map(|violation| {
-                format!(
-                    "\n- {} {}. {}",
-                    text::printable(&violation.path),
-                    violation.kind.what(),
-                    violation.help()
-                )
-            })
-            .collect();
-        reply
-            .for_model
-            .push(format!("checkrein: on ticket {}:{lines}", ticket.id()));
+    let states = violations
+        .iter()
+        .map(|violation| (violation.path.clone(), violation.kind.what().into()));
+    if !context
+        .conversation
+        .remember(|memory| memory.say("breach", states))?
+    {
+        return Ok(());
     }
-    Ok(status.phase >= Phase::Implement)
+    let mut message = format!("checkrein: on ticket {}:", ticket.id());
+    for violation in &violations {
+        let path = text::printable(&violation.path);
+        message += &format!("\n- {path} {}. {}", violation.kind.what(), violation.help());
+    }
+    reply.for_model.push(message);
+    Ok(())
 }
 
-fn awaits_subagent(context: &Context) -> std::path::PathBuf {
+/// This file exists while the next step is put off until a subagent has reported.
+fn postponed_step_file(context: &Context) -> PathBuf {
     context.conversation.folder().join("awaits-subagent")
 }
 
@@ -349,7 +377,7 @@ fn awaits_subagent(context: &Context) -> std::path::PathBuf {
 /// step waits for the prompt that brings its report.
 pub fn after_subagent(context: &Context, is_running: bool, reply: &mut Reply) -> Result<()> {
     if is_running {
-        files::write_unsynced(&awaits_subagent(context), b"")
+        files::write_unsynced(&postponed_step_file(context), b"")
     } else {
         advise(context, reply)
     }
@@ -357,11 +385,8 @@ pub fn after_subagent(context: &Context, is_running: bool, reply: &mut Reply) ->
 
 /// Tells the step that [`after_subagent`] put off, once no reviewer is still at work.
 pub fn at_prompt(context: &Context, reply: &mut Reply) -> Result<()> {
-    let mark = awaits_subagent(context);
-    if !mark.exists()
-        || !reply.for_model.is_empty()
-        || crate::supervision::reviewers::is_any_at_work(context)
-    {
+    let mark = postponed_step_file(context);
+    if !mark.exists() || !reply.for_model.is_empty() || reviewers::is_any_at_work(context) {
         return Ok(());
     }
     files::remove(&mark)?;

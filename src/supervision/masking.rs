@@ -71,6 +71,8 @@ fn nearby(context: &Context, effects: &[Effect], output: &Value) -> Vec<PathBuf>
     places.into_iter().collect()
 }
 
+/// Masks the secret values in a tool's output, or warns of them if the client cannot replace that
+/// output.
 pub fn mask(
     context: &Context,
     call: &ToolCall,
@@ -130,15 +132,16 @@ pub fn too_large(start: &[u8]) -> Reply {
     });
     Reply {
         for_user: vec![format!(
-            "checkrein: the output of {} was larger than 64 MiB, so no hook looked for secrets in it.",
+            "checkrein: the output of {} was larger than 64 MiB, so no hook looked for secrets \
+             in it.",
             printable(tool.as_deref().unwrap_or("a tool"))
         )],
         ..Reply::default()
     }
 }
 
-/// As a conversation starts: has the client's shell filter its output, and names the files that
-/// cannot be masked.
+/// Has the client's shell filter its output, and names the files that cannot be masked. It runs as
+/// a conversation starts.
 pub fn prepare(context: &Context, reply: &mut Reply) -> Result<()> {
     let Context { tree, policy, .. } = context;
     if !policy.protect.secrets.is_on {
@@ -155,19 +158,13 @@ pub fn prepare(context: &Context, reply: &mut Reply) -> Result<()> {
     // Each file that cannot be masked is named only once in a work tree, since the user cannot turn
     // a key store into text. `doctor` names them all.
     let unmasked = Secrets::of(tree, policy, &[]).unmasked();
-    let new = store::update(
-        &tree.state_dir(),
-        "unmasked.json",
-        |told: &mut Vec<RepoPath>| {
-            let new: Vec<_> = unmasked
-                .iter()
-                .filter(|path| !told.contains(path))
-                .cloned()
-                .collect();
-            *told = unmasked;
-            Ok(new)
-        },
-    )?;
+    let replace = |told: &mut Vec<RepoPath>| {
+        let mut new = unmasked.clone();
+        new.retain(|path| !told.contains(path));
+        *told = unmasked;
+        Ok(new)
+    };
+    let new = store::update(&tree.state_dir(), "unmasked.json", replace)?;
     if !new.is_empty() {
         reply
             .for_user
@@ -176,8 +173,9 @@ pub fn prepare(context: &Context, reply: &mut Reply) -> Result<()> {
     Ok(())
 }
 
-/// Refuses to read a file that the policy does not list, but that git does not track and that holds
-/// credentials. A client that can mask is refused only a `.env` file, which holds little else.
+/// Refuses to read an untracked file that holds credentials, even though the policy does not list
+/// it. If the client can mask output, only a file such as `.env` is refused, since that holds
+/// little else.
 pub fn reads_of_credentials(context: &Context, effects: &[Effect]) -> Vec<Ruling> {
     let is_refused = |source| match source {
         Source::SecretFile => true,
@@ -194,7 +192,7 @@ pub fn reads_of_credentials(context: &Context, effects: &[Effect]) -> Vec<Ruling
             && secrets::values_in(file, source)
                 .iter()
                 .any(SecretValue::is_plainly_one)
-            && secrets::survey::tracking_of(file) != Tracking::Tracked
+            && secrets::list::tracking_of(file) != Tracking::Tracked
         {
             rulings.extend(protect::ruling(
                 &context.policy.protect.secrets,

@@ -12,7 +12,18 @@ pub mod filter;
 pub mod gates;
 pub mod hints;
 pub mod jj_commit;
+pub mod losses;
 pub mod masking;
 pub mod reviewers;
 pub mod test_runs;
 pub mod writes;
+
+use checkrein_shell::{Effect, Invocation};
+
+/// The programs that a call runs.
+pub fn runs(effects: &[Effect]) -> impl Iterator<Item = &Invocation> {
+    effects.iter().filter_map(|effect| match effect {
+        Effect::Run(run) => Some(run),
+        _ => None,
+    })
+}

@@ -28,8 +28,10 @@ use crate::sys::files;
 use crate::ticket::contents::Contents;
 use crate::ticket::{gather, locate, reviewed, store};
 
+/// A report that cannot be filed is sent back this often. After that it does not count.
 const MAX_SENDINGS_BACK: u32 = 2;
 
+/// What is stored about a reviewer or the analyst while it works.
 #[derive(Serialize, Deserialize)]
 struct Started {
     address: TicketRef,
@@ -42,33 +44,39 @@ struct Started {
     unseen: BTreeMap<RepoPath, Vec<String>>,
 }
 
-/// Gives the subagent's name and its file of state. A subagent that the client does not name has
-/// none.
-fn file(context: &Context) -> Option<(AgentName, PathBuf)> {
+/// The subagent's name, and the file for its [`Started`]. `None` for the main agent, and for a
+/// subagent that the client does not name.
+fn state_file(context: &Context) -> Option<(AgentName, PathBuf)> {
     let Caller::Named(name) = &context.event.caller else {
         return None;
     };
-    let id = Some(&context.event.caller_id).filter(|id| !id.is_empty())?;
-    Some((
-        AgentName::new(name),
-        context
-            .conversation
-            .folder()
-            .join(format!("agent-{}.json", session::file_name(id))),
-    ))
+    if !context.is_subagent() {
+        return None;
+    }
+    let id = session::file_name(&context.event.caller_id);
+    let file = context
+        .conversation
+        .folder()
+        .join(format!("agent-{id}.json"));
+    Some((AgentName::new(name), file))
 }
 
+/// Briefs a subagent that is one of the ticket's reviewers or its analyst.
 pub fn start(context: &Context) -> Result<Reply> {
-    let (Some((agent, file)), policy) = (file(context), &context.policy) else {
+    let policy = &context.policy;
+    let Some((agent, file)) = state_file(context) else {
         return Ok(Reply::default());
     };
     let Some(ticket) = context.ticket()? else {
         return Ok(Reply::default());
     };
-    let mut unseen = BTreeMap::new();
-    let (assignment, briefing) = if let Some(subject) =
-        review_assignment::subject_for(&ticket, policy, &agent)
-    {
+    let mut started = Started {
+        address: ticket.reference(),
+        assignment: None,
+        sent_back: 0,
+        unseen: BTreeMap::new(),
+    };
+    let briefing = if let Some(subject) = review_assignment::subject_for(&ticket, policy, &agent) {
         let work = gather::work(&ticket, policy)?;
         let mut assignment = ReviewAssignment::new(&ticket, policy, &work, &agent, subject);
         // If the version that was last reviewed is not available, the reviewer reads the whole
@@ -82,33 +90,26 @@ pub fn start(context: &Context) -> Result<Reply> {
         let texts = Contents::of(&ticket.tree).since(from, &work, &paths)?;
         for (path, texts) in paths.into_iter().zip(texts) {
             let [before, after] = texts.map(|bytes| String::from_utf8(bytes).unwrap_or_default());
-            unseen.insert(RepoPath::new(path), reading::samples(&before, &after));
+            let samples = reading::samples(&before, &after);
+            if !samples.is_empty() {
+                started.unseen.insert(RepoPath::new(path), samples);
+            }
         }
-        unseen.retain(|_, samples| !samples.is_empty());
-        assignment.unread.retain(|path| unseen.contains_key(path));
+        assignment
+            .unread
+            .retain(|path| started.unseen.contains_key(path));
         let briefing = assignment.briefing(&ticket, policy, &work, diff);
-        (Some(assignment), briefing)
+        started.assignment = Some(assignment);
+        briefing
     } else if agent == ANALYST && (ticket.is_light() || !ticket.has_passed(Gate::Spec)) {
-        (
-            None,
-            format!(
-                "checkrein: the ticket is quoted in {}. Your report is saved there as its triage.",
-                ticket.path("brief.md")
-            ),
+        format!(
+            "checkrein: the ticket is quoted in {}. Your report is saved there as its triage.",
+            ticket.path("brief.md")
         )
     } else {
         return Ok(Reply::default());
     };
-    let address = ticket.reference();
-    files::write_json(
-        &file,
-        &Started {
-            address,
-            assignment,
-            sent_back: 0,
-            unseen,
-        },
-    )?;
+    files::write_json(&file, &started)?;
     Ok(Reply {
         for_model: vec![briefing],
         ..Reply::default()
@@ -117,7 +118,7 @@ pub fn start(context: &Context) -> Result<Reply> {
 
 /// Marks as read the files that a reviewer's call has shown it.
 pub fn note_reading(context: &Context, call: &ToolCall, output: &ToolOutput) -> Result<()> {
-    let Some((_, file)) = file(context).filter(|(_, file)| file.exists()) else {
+    let Some((_, file)) = state_file(context).filter(|(_, file)| file.exists()) else {
         return Ok(());
     };
     let _lock = context.conversation.lock()?;
@@ -128,9 +129,11 @@ pub fn note_reading(context: &Context, call: &ToolCall, output: &ToolOutput) -> 
         return Ok(());
     };
     let root = &started.address.tree.root;
-    let reads_whole = |path: &str| {
-        !call.reads_part
-            && matches!(call.actions.as_slice(), [Action::Read(read)] if resolve(&Disk, read) == resolve(&Disk, &root.join(path)))
+    let reads_whole = |path: &str| match call.actions.as_slice() {
+        [Action::Read(read)] if !call.reads_part => {
+            resolve(&Disk, read) == resolve(&Disk, &root.join(path))
+        }
+        _ => false,
     };
     started.unseen.retain(|path, samples| {
         samples.retain(|sample| !reading::shows(&output.content, sample));
@@ -142,90 +145,105 @@ pub fn note_reading(context: &Context, call: &ToolCall, output: &ToolOutput) -> 
     files::write_json(&file, &started)
 }
 
+/// Why a report cannot be filed, and how to put that right.
+struct Rejection {
+    problem: String,
+    advice: &'static str,
+}
+
 /// Files a subagent's report. If the reply has text for the model, the report was rejected, and the
 /// subagent must send it again.
 pub fn finish(context: &Context, text: &str) -> Result<Reply> {
-    let (Some((agent, file)), policy) = (
-        file(context).filter(|(_, file)| file.exists()),
-        &context.policy,
-    ) else {
-        return Ok(Reply::default());
+    let mut reply = Reply::default();
+    let Some((agent, file)) = state_file(context).filter(|(_, file)| file.exists()) else {
+        return Ok(reply);
     };
     let _lock = context.conversation.lock()?;
-    let Some(started) = files::read_json::<Started>(&file)? else {
-        return Ok(Reply::default());
+    let Some(mut started) = files::read_json::<Started>(&file)? else {
+        return Ok(reply);
     };
-    let Some(mut ticket) = locate::load(&started.address, policy)? else {
-        return Ok(Reply::default());
+    let Some(mut ticket) = locate::load(&started.address, &context.policy)? else {
+        return Ok(reply);
     };
-    let mut reply = Reply::default();
-    let problem = match &started.assignment {
-        Some(assignment) => match assignment.take(&ticket, text) {
-            Ok(report) if report.incomplete.is_none() && !assignment.unread.is_empty() => {
-                let unread = some_of(&Vec::from_iter(&assignment.unread), 30);
-                Some((
-                    format!("these were not seen to be read: {unread}"),
-                    "Read them first. If you cannot, add a line `Incomplete: why`.",
-                ))
-            }
-            Ok(report) => {
-                reply.for_user.extend(report.incomplete.iter().map(|why| {
-                    format!("checkrein: {agent}'s review is incomplete, and does not count: {why}")
-                }));
-                store::file_review(
-                    &mut ticket,
-                    policy,
-                    assignment,
-                    &report,
-                    ReviewSource::Subagent,
-                    &AgentName::new(MAIN),
-                )
-                .map(|()| None)?
-            }
-            Err(problem) => Some((problem, review_report::FORMAT)),
-        },
-        None => match documents::lacks("it", &documents::unfilled_in_brief(text)) {
-            None => file_triage(&ticket, text).map(|()| None)?,
-            Some(problem) => Some((problem, "Give each under its own heading.")),
-        },
+    let rejection = match &started.assignment {
+        Some(assignment) => {
+            file_review(context, &mut ticket, &agent, assignment, text, &mut reply)?
+        }
+        None => file_triage(&ticket, text)?,
     };
-
-    match problem {
-        Some((problem, format)) if started.sent_back < MAX_SENDINGS_BACK => {
+    if let Some(Rejection { problem, advice }) = rejection {
+        if started.sent_back < MAX_SENDINGS_BACK {
             reply.for_model.push(format!(
                 "checkrein: your report cannot be filed, because {problem}. Send the whole of it \
-                 again.\n{format}"
+                 again.\n{advice}"
             ));
-            return files::write_json(
-                &file,
-                &Started {
-                    sent_back: started.sent_back + 1,
-                    ..started
-                },
-            )
-            .map(|()| reply);
+            started.sent_back += 1;
+            files::write_json(&file, &started)?;
+            return Ok(reply);
         }
-        Some((problem, _)) => reply.for_user.push(format!(
+        reply.for_user.push(format!(
             "checkrein: {agent}'s report does not count, because {problem}."
-        )),
-        None => {}
+        ));
     }
-    files::remove(&file).map(|()| reply)
+    files::remove(&file)?;
+    Ok(reply)
 }
 
-fn file_triage(ticket: &Ticket, report: &str) -> Result<()> {
+fn file_review(
+    context: &Context,
+    ticket: &mut Ticket,
+    agent: &AgentName,
+    assignment: &ReviewAssignment,
+    text: &str,
+    reply: &mut Reply,
+) -> Result<Option<Rejection>> {
+    let report = match assignment.take(ticket, text) {
+        Ok(report) => report,
+        Err(problem) => {
+            let advice = review_report::FORMAT;
+            return Ok(Some(Rejection { problem, advice }));
+        }
+    };
+    if let Some(why) = &report.incomplete {
+        reply.for_user.push(format!(
+            "checkrein: {agent}'s review is incomplete, and does not count: {why}"
+        ));
+    } else if !assignment.unread.is_empty() {
+        let unread = some_of(&Vec::from_iter(&assignment.unread), 30);
+        return Ok(Some(Rejection {
+            problem: format!("these were not seen to be read: {unread}"),
+            advice: "Read them first. If you cannot, add a line `Incomplete: why`.",
+        }));
+    }
+    store::file_review(
+        ticket,
+        &context.policy,
+        assignment,
+        &report,
+        ReviewSource::Subagent,
+        &AgentName::new(MAIN),
+    )?;
+    Ok(None)
+}
+
+/// Saves the analyst's report in the ticket's brief.
+fn file_triage(ticket: &Ticket, report: &str) -> Result<Option<Rejection>> {
+    if let Some(problem) = documents::lacks("it", &documents::unfilled_in_brief(report)) {
+        let advice = "Give each under its own heading.";
+        return Ok(Some(Rejection { problem, advice }));
+    }
     let brief = documents::with_triage(ticket.document("brief.md"), report);
     files::write(
         &ticket.tree.root.join(ticket.path("brief.md")),
         brief.as_bytes(),
     )?;
     if ticket.has_log() && documents::proposes_light(&brief) {
-        crate::ticket::templates::lighten(ticket)
-    } else {
-        Ok(())
+        crate::ticket::templates::lighten(ticket)?;
     }
+    Ok(None)
 }
 
+/// Whether a reviewer or the analyst has started, and has not yet had its report filed.
 pub fn is_any_at_work(context: &Context) -> bool {
     files::names_in(context.conversation.folder())
         .is_ok_and(|names| names.iter().any(|name| name.starts_with("agent-")))

@@ -11,6 +11,7 @@ use checkrein_shell::Effect;
 use crate::session::calls::OpenCall;
 use crate::snapshot::clock;
 use crate::supervision::context::Context;
+use crate::supervision::runs;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::{files, process};
@@ -21,8 +22,7 @@ fn summary(output: &str) -> Summary {
 
 /// When a call that runs tests began. `None` for any other call.
 pub fn began(context: &Context, call: &ToolCall, effects: &[Effect]) -> Option<Moment> {
-    let runs_tests = |effect: &Effect| matches!(effect, Effect::Run(run) if Scope::of(&Disk, run, &context.policy).is_some());
-    if !effects.iter().any(runs_tests) {
+    if !runs(effects).any(|run| Scope::of(&Disk, run, &context.policy).is_some()) {
         return None;
     }
     match OpenCall::load(&context.tree, &context.event.conversation, &call.id) {
@@ -31,6 +31,7 @@ pub fn began(context: &Context, call: &ToolCall, effects: &[Effect]) -> Option<M
     }
 }
 
+/// Records the test runs of a call that has just returned. Those in the background stay open.
 pub fn note(
     context: &Context,
     call: &ToolCall,
@@ -61,11 +62,11 @@ pub fn note(
 /// its own.
 pub fn note_ended_tasks(context: &Context, prompt: &str) -> Result<()> {
     for task in context.client.ended_tasks(prompt) {
-        let is_its = |run: &TestRun| run.call == task.call && run.outcome == Outcome::Running;
-        if context.conversation.test_runs()?.iter().any(is_its) {
+        let is_of_task = |run: &TestRun| run.call == task.call && run.outcome == Outcome::Running;
+        if context.conversation.test_runs()?.iter().any(is_of_task) {
             let summary = summary(&files::read_lossy(&task.output_file).unwrap_or_default());
             context.conversation.change_test_runs(|runs| {
-                for run in runs.iter_mut().filter(|run| is_its(run)) {
+                for run in runs.iter_mut().filter(|run| is_of_task(run)) {
                     run.end(task.exit, &summary);
                 }
             })?;

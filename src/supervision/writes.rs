@@ -1,19 +1,12 @@
-//! Handles a call that may write: works out where, takes a snapshot before and after it, and asks
-//! first if its text shows that it would discard work.
+//! Works out where a call may write, and takes a snapshot before and after it.
 //!
 //! A call that writes only the files that it names is the common case, and needs no git. Any other
 //! call needs a snapshot of the whole work tree.
 
 use std::path::{Path, PathBuf};
 
-use checkrein_core::event::{Action, Reply, ToolCall};
-use checkrein_core::guard::protect;
-use checkrein_core::guard::protect::Kept;
-use checkrein_core::guard::ruling::Judgement;
+use checkrein_core::event::{Action, ToolCall};
 use checkrein_core::ids::RepoPath;
-use checkrein_core::log::LogOutcome;
-use checkrein_core::loss::MAX_COPY_BYTES;
-use checkrein_core::secrets::SecretFiles;
 use checkrein_core::snapshot::changes::Change;
 use checkrein_core::text::some_of;
 use checkrein_core::work_tree::WorkTree;
@@ -24,15 +17,13 @@ use checkrein_shell::{Discard, Effect, Reach, value};
 
 use crate::git::changes::GitStatus;
 use crate::loss::look::{self, EndedCall, Occasion, Scope};
-use crate::loss::notices::{self, Notice};
-use crate::loss::{self, Assessor, copies};
-use crate::secrets;
 use crate::session::calls::Extent;
-use crate::session::log;
-use crate::snapshot::{self, content};
 use crate::supervision::context::Context;
-use crate::sys::disk::{self, Disk};
+use crate::supervision::runs;
+use crate::sys::disk::Disk;
 use crate::sys::error::Result;
+use crate::sys::os;
+use crate::{loss, snapshot};
 
 /// A call that names more files than this is treated like one that may write anywhere.
 const MAX_NAMED_FILES: usize = 50;
@@ -64,14 +55,12 @@ pub fn written_files(effects: &[Effect]) -> Vec<PathBuf> {
 
 /// Describes a call for a copy's label, such as "an agent's `git reset`". It includes no argument
 /// of the command, since one may be secret.
-fn cause(context: &Context, call: &ToolCall, effects: &[Effect]) -> String {
+pub fn cause(context: &Context, call: &ToolCall, effects: &[Effect]) -> String {
     let mut programs = Vec::new();
-    for effect in effects {
-        if let Effect::Run(run) = effect
-            && (!run.inspects || listed("git find", run.name()))
-            && !programs.contains(&format!("`{}`", run.title()))
-        {
-            programs.push(format!("`{}`", run.title()));
+    for run in runs(effects).filter(|run| !run.inspects || listed("git find", run.name())) {
+        let program = format!("`{}`", run.title());
+        if !programs.contains(&program) {
+            programs.push(program);
         }
     }
     if programs.is_empty() {
@@ -89,7 +78,7 @@ fn cause(context: &Context, call: &ToolCall, effects: &[Effect]) -> String {
 fn affects_only_named_file(context: &Context, effect: &Effect) -> bool {
     let is_plain_file = |path: &Path| {
         path.symlink_metadata().map_or(true, |entry| {
-            !entry.is_dir() && !entry.is_symlink() && !crate::sys::os::has_other_names(&entry)
+            !entry.is_dir() && !entry.is_symlink() && !os::has_other_names(&entry)
         })
     };
     let is_protected = |path: &Path| {
@@ -117,8 +106,9 @@ impl Writes {
     pub fn of(context: &Context, call: &ToolCall, effects: &[Effect]) -> Option<Self> {
         // `checkrein restore` needs an open call to know that an agent runs it, so it counts as a
         // call that may write anywhere.
-        let restores = |effect: &Effect| matches!(effect, Effect::Run(run) if (run.name(), run.subcommand()) == ("checkrein", Some("restore")));
-        let is_opaque = call.actions.contains(&Action::Opaque) || effects.iter().any(restores);
+        let is_opaque = call.actions.contains(&Action::Opaque)
+            || runs(effects)
+                .any(|run| run.name() == "checkrein" && run.subcommand() == Some("restore"));
         if !is_opaque && !effects.iter().any(Effect::may_write) {
             return None;
         }
@@ -139,29 +129,7 @@ impl Writes {
         if extent == Extent::Anywhere && !is_few {
             files.clear();
         }
-        let mut folders: Vec<_> = files.iter().filter_map(|file| file.parent()).collect();
-        if extent == Extent::Anywhere {
-            folders.push(&context.event.cwd);
-            folders.extend(effects.iter().filter_map(|effect| match effect {
-                Effect::Run(invocation) => Some(invocation.cwd.as_path()),
-                Effect::Write(path, _) => path.parent(),
-                _ => None,
-            }));
-        }
-        folders.dedup();
-        let others = folders
-            .into_iter()
-            .filter(|folder| *folder != context.tree.root)
-            .take(MAX_NAMED_FILES);
-        let mut trees = vec![context.tree.clone()];
-        for tree in others
-            .filter_map(|folder| context.tree_of(folder))
-            .chain(named_by_arguments(context, effects))
-        {
-            if !trees.contains(&tree) {
-                trees.push(tree);
-            }
-        }
+        let trees = trees_written(context, effects, &files, extent);
         Some(Self {
             extent,
             files,
@@ -173,26 +141,9 @@ impl Writes {
     /// The named files that belong in this work tree's snapshot. Those outside the project go in
     /// the first one's.
     fn paths_in(&self, context: &Context, tree: &WorkTree) -> Vec<RepoPath> {
-        let belongs = |file: &&PathBuf| {
-            let is_file = file
-                .symlink_metadata()
-                .map_or(true, |entry| entry.is_file() || entry.is_symlink());
-            let holder = file.parent().and_then(|folder| {
-                if folder == context.tree.root {
-                    Some(context.tree.clone())
-                } else {
-                    context.tree_of(folder)
-                }
-            });
-            let is_here = match holder {
-                Some(holder) => holder == *tree,
-                None => *tree == context.tree && !loss::temp().holds(file),
-            };
-            is_file && is_here && !file.starts_with(&tree.common_dir)
-        };
         self.files
             .iter()
-            .filter(belongs)
+            .filter(|file| belongs_in(context, tree, file))
             .map(|file| snapshot::path_of(tree, file))
             .collect()
     }
@@ -235,26 +186,67 @@ impl Writes {
         } else {
             Scope::NamedFiles
         };
+        let occasion = Occasion::AfterCall(call);
         let mut changes = Vec::new();
         for tree in self.trees.iter().filter(|tree| tree.git_dir.is_dir()) {
             let named = self.paths_in(context, tree);
             if scope == Scope::KnownFiles || !named.is_empty() {
-                let seen = look::look(
-                    tree,
-                    &context.policy,
-                    scope,
-                    &named,
-                    &Occasion::AfterCall(call),
-                )?;
-                changes.extend(
-                    seen.changes
-                        .into_iter()
-                        .map(|change| (tree.clone(), change)),
-                );
+                let seen = look::look(tree, &context.policy, scope, &named, &occasion)?;
+                for change in seen.changes {
+                    changes.push((tree.clone(), change));
+                }
             }
         }
         Ok(changes)
     }
+}
+
+fn belongs_in(context: &Context, tree: &WorkTree, file: &Path) -> bool {
+    let is_file_or_absent = file
+        .symlink_metadata()
+        .map_or(true, |entry| entry.is_file() || entry.is_symlink());
+    let holder = match file.parent() {
+        // This common case needs no look at the disk.
+        Some(folder) if folder == context.tree.root => Some(context.tree.clone()),
+        Some(folder) => context.tree_of(folder),
+        None => None,
+    };
+    let is_here = match holder {
+        Some(holder) => holder == *tree,
+        None => *tree == context.tree && !loss::temp().holds(file),
+    };
+    is_file_or_absent && is_here && !file.starts_with(&tree.common_dir)
+}
+
+/// The work trees that a call may write in. The conversation's own comes first.
+fn trees_written(
+    context: &Context,
+    effects: &[Effect],
+    files: &[PathBuf],
+    extent: Extent,
+) -> Vec<WorkTree> {
+    let mut folders: Vec<_> = files.iter().filter_map(|file| file.parent()).collect();
+    if extent == Extent::Anywhere {
+        folders.push(&context.event.cwd);
+        folders.extend(effects.iter().filter_map(|effect| match effect {
+            Effect::Run(invocation) => Some(invocation.cwd.as_path()),
+            Effect::Write(path, _) => path.parent(),
+            _ => None,
+        }));
+    }
+    folders.dedup();
+    let others = folders
+        .into_iter()
+        .filter(|folder| *folder != context.tree.root)
+        .take(MAX_NAMED_FILES)
+        .filter_map(|folder| context.tree_of(folder));
+    let mut trees = vec![context.tree.clone()];
+    for tree in others.chain(named_by_arguments(context, effects)) {
+        if !trees.contains(&tree) {
+            trees.push(tree);
+        }
+    }
+    trees
 }
 
 /// The work trees that a program's name or arguments lead into, as in `make -C ../other`.
@@ -263,11 +255,7 @@ fn named_by_arguments(context: &Context, effects: &[Effect]) -> Vec<WorkTree> {
     if !context.tree.common_dir.join("worktrees").exists() {
         return Vec::new();
     }
-    let runs = effects.iter().filter_map(|effect| match effect {
-        Effect::Run(run) if !run.harmless => Some(run),
-        _ => None,
-    });
-    let paths = runs.flat_map(|run| {
+    let paths = runs(effects).filter(|run| !run.harmless).flat_map(|run| {
         let words = [&run.program].into_iter().chain(&run.arguments);
         words.map(|word| run.cwd.join(word.rsplit('=').next().unwrap_or(word)))
     });
@@ -275,167 +263,4 @@ fn named_by_arguments(context: &Context, effects: &[Effect]) -> Vec<WorkTree> {
         .take(MAX_ARGUMENTS)
         .filter_map(|path| context.tree_of(&path))
         .collect()
-}
-
-/// What a call's text says that it does to uncommitted work.
-#[derive(Default)]
-pub struct ExpectedLoss {
-    /// The number of the copy that was kept of what it discards.
-    pub copy: Option<u64>,
-    pub is_asked_without_copy: bool,
-    pub unstashed: Vec<PathBuf>,
-}
-
-/// Finds out what the call would lose, and adds the rulings on that. A copy is kept if the call may
-/// go on to run.
-pub fn ask_before_loss(
-    context: &Context,
-    call: &ToolCall,
-    judgement: &mut Judgement,
-    status: Option<GitStatus>,
-) -> Result<ExpectedLoss> {
-    let Context {
-        policy,
-        tree,
-        event,
-        ..
-    } = context;
-    // An edit normally needs no question, because a snapshot keeps what it replaces. A file that is
-    // too large for a snapshot counts as discarded.
-    for effect in &judgement.effects {
-        if let Effect::Write(file, Reach::Content) | Effect::Discards(Discard::Overwrite(file)) =
-            effect
-            && file
-                .metadata()
-                .is_ok_and(|file| file.is_file() && file.len() > MAX_COPY_BYTES)
-        {
-            judgement.discards.push(Discard::Overwrite(file.clone()));
-        }
-    }
-    if judgement.discards.is_empty() {
-        return Ok(ExpectedLoss::default());
-    }
-    let at_risk = Assessor::new(tree, policy.base.as_deref(), &event.conversation)
-        .knowing(status)
-        .assess(&judgement.discards)?;
-    let rulings =
-        |kept: &Kept| protect::of_work_at_risk(policy, &at_risk, kept, &tree.root, &event.cwd);
-    let is_refused = !context.client.facts().can_ask
-        && rulings(&Kept::Yes)
-            .iter()
-            .any(|ruling| ruling.is_enforced(policy));
-    let has_content =
-        !at_risk.files.is_empty() || at_risk.refs.iter().any(|lost| !lost.commits.is_empty());
-    let mut number = None;
-    let kept = if !at_risk.fits_a_copy() {
-        Kept::TooLarge
-    } else if !context.has_git {
-        Kept::Failed("this project has no git directory to keep it in".into())
-    } else if is_refused || !has_content {
-        Kept::Yes
-    } else {
-        // A failed copy is no error, since an agent must still be able to free space on a full
-        // disk.
-        match copies::keep_at_risk(
-            tree,
-            &cause(context, call, &judgement.effects),
-            &call.attempt,
-            &at_risk,
-        ) {
-            Ok(copy) => {
-                go_on_masking(context, &copy)?;
-                number = Some(copy.id);
-                Kept::Yes
-            }
-            Err(error) => Kept::Failed(error.message),
-        }
-    };
-    let rulings = rulings(&kept);
-    let is_asked = rulings.iter().any(|ruling| ruling.is_enforced(policy));
-    judgement.rulings.extend(rulings);
-    Ok(ExpectedLoss {
-        is_asked_without_copy: is_asked && number.is_none(),
-        copy: number,
-        unstashed: at_risk.unstashed,
-    })
-}
-
-/// Adds the copies of secret files to the list of secrets, so that their values stay masked after
-/// the files have gone.
-fn go_on_masking(context: &Context, copy: &copies::KeptCopy) -> Result<()> {
-    let home = disk::home();
-    let mut kept = SecretFiles::new();
-    for file in &copy.files {
-        if let checkrein_core::snapshot::Version::File { id, .. } = &file.version
-            && context
-                .policy
-                .is_secret_file(&context.tree.root, home.as_deref(), &file.path)
-        {
-            kept.insert(content::file(&context.tree, id), None);
-        }
-    }
-    secrets::survey::add(&context.tree, kept)
-}
-
-/// Tells both the model and the person of work that a call removed unasked.
-pub fn tell_of_losses(context: &Context, reply: &mut Reply) -> Result<()> {
-    let is_subagent = !context.event.caller_id.is_empty();
-    for mut notice in notices::take(&context.tree, &context.author())? {
-        if !is_subagent || !notice.is_passed_up {
-            tell_of_loss(&notice, reply);
-        }
-        if !notice.is_passed_up && !notice.kept.is_empty() {
-            let what = format!("removed {}", some_of(&notice.kept, 8));
-            log::note(
-                &context.tree,
-                LogOutcome::Kept,
-                context.event.caller.name(),
-                &what,
-                "undo",
-            );
-        }
-        if is_subagent {
-            notice.is_passed_up = true;
-            notices::leave(&context.tree, &context.author(), &notice)?;
-        }
-    }
-    Ok(())
-}
-
-fn tell_of_loss(notice: &Notice, reply: &mut Reply) {
-    let files = some_of(&[notice.kept.as_slice(), &notice.unkept].concat(), 8);
-    let mut way_back = String::new();
-    let mut advice = "Tell the user";
-    if let Some(id) = notice.copy
-        && !notice.kept.is_empty()
-    {
-        way_back = format!(" `checkrein undo {id}` brings it back.");
-        advice = "Only the user can run that, so tell them";
-    }
-    if !notice.unkept.is_empty() {
-        way_back = format!(
-            " There is no copy of {}, which was too large.{way_back}",
-            some_of(&notice.unkept, 8)
-        );
-    }
-    let cause = &notice.cause;
-    if notice.is_unsure {
-        reply.for_user.push(format!(
-            "checkrein: uncommitted work in {files} went while {cause} may have been \
-             running.{way_back}"
-        ));
-        return;
-    }
-    reply.for_user.push(format!(
-        "checkrein: {cause} removed uncommitted work that was not its own: {files}.{way_back}"
-    ));
-    let whose = if notice.is_passed_up {
-        "a subagent's"
-    } else {
-        "your"
-    };
-    reply.for_model.push(format!(
-        "checkrein: {whose} call removed uncommitted work that this conversation did not make: \
-         {files}.{way_back} {advice}, and do not rewrite the work from memory."
-    ));
 }

@@ -1,5 +1,5 @@
-//! The list of the files that hold secrets, which is kept up to date from each look at the work
-//! tree.
+//! Stores the list of the files that hold secrets. It is rebuilt as a conversation starts, and each
+//! look at the work tree adds to it.
 
 use std::path::{Path, PathBuf};
 
@@ -19,8 +19,8 @@ use crate::sys::{files, store};
 
 const LIST_FILE: &str = "secret-files.json";
 
-/// A damaged list counts as empty, and the next survey replaces it.
-pub fn listed(tree: &WorkTree) -> SecretFiles {
+/// A damaged list counts as empty, and [`rebuild`] replaces it.
+pub fn read(tree: &WorkTree) -> SecretFiles {
     let list = files::read_json(&tree.state_dir().join(LIST_FILE));
     list.ok().flatten().unwrap_or_default()
 }
@@ -51,9 +51,9 @@ fn tracking(standing: Standing) -> Option<Tracking> {
     }
 }
 
-/// Makes the list afresh. It adds the tracked files, and those of the main work tree, which no
-/// snapshot has.
-pub fn begin(tree: &WorkTree, policy: &Policy, snapshot: &Snapshot) -> Result<()> {
+/// Makes the list afresh. A snapshot lacks the clean tracked files and those of the main work tree,
+/// so git is asked for them. The copies of secret files stay on the list.
+pub fn rebuild(tree: &WorkTree, policy: &Policy, snapshot: &Snapshot) -> Result<()> {
     let mut found = in_snapshot(tree, policy, snapshot, Moment::EARLIEST);
     let mut look_in = |root: &Path, paths: Vec<RepoPath>, tracking| {
         for path in paths {
@@ -88,7 +88,12 @@ pub fn begin(tree: &WorkTree, policy: &Policy, snapshot: &Snapshot) -> Result<()
 }
 
 /// Adds the files that have changed since a moment, and that hold secrets.
-pub fn follow(tree: &WorkTree, policy: &Policy, snapshot: &Snapshot, since: Moment) -> Result<()> {
+pub fn add_changed(
+    tree: &WorkTree,
+    policy: &Policy,
+    snapshot: &Snapshot,
+    since: Moment,
+) -> Result<()> {
     add(tree, in_snapshot(tree, policy, snapshot, since))
 }
 
@@ -132,8 +137,8 @@ pub fn add(tree: &WorkTree, found: SecretFiles) -> Result<()> {
     })
 }
 
-/// What git makes of a file that a call names, if it holds secrets under a name that the policy
-/// does not list. Git is asked only then.
+/// The entry for a file that a call names, if it holds secrets under a name that the policy does
+/// not list. git is asked about the file only once such values are found.
 pub fn of_named_file(tree: &WorkTree, file: &Path) -> Option<(PathBuf, Option<Tracking>)> {
     let path = file
         .strip_prefix(&tree.root)
@@ -146,7 +151,7 @@ pub fn of_named_file(tree: &WorkTree, file: &Path) -> Option<(PathBuf, Option<Tr
     has_values(&path, file, tracking).then(|| (file.to_owned(), Some(tracking)))
 }
 
-/// The file may be in any repository, or in none.
+/// Whether git tracks or ignores a file, which may be in any repository or in none.
 pub fn tracking_of(file: &Path) -> Tracking {
     let git = Git::at(file.parent().unwrap_or(file)).without_hooks();
     let name = file.file_name().unwrap_or_default().to_string_lossy();
