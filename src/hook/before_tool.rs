@@ -5,27 +5,28 @@
 
 use checkrein_core::event::{Action, Reply, ToolCall, Verdict};
 use checkrein_core::guard::ruling::{Asking, Judgement};
-use checkrein_core::ids::{AgentName, Digest};
-use checkrein_core::log::LogOutcome;
 use checkrein_core::policy::Policy;
-use checkrein_core::text;
+use checkrein_core::ticket::TicketRef;
 use checkrein_core::ticket::permissions::Stage;
-use checkrein_core::ticket::record::RecordBody;
 use checkrein_core::time::Timestamp;
-use checkrein_shell::Effect;
+use checkrein_shell::text::listed;
+use checkrein_shell::{Effect, Invocation, Reach};
 
 use crate::client::launch;
+use crate::git::changes::GitStatus;
 use crate::session::calls::{CallState, Extent, OpenCall};
-use crate::session::log;
+use crate::session::watched::Watched;
 use crate::snapshot::clock;
 use crate::supervision::context::Context;
 use crate::supervision::losses::{self, ExpectedLoss};
 use crate::supervision::writes::Writes;
-use crate::supervision::{commits, gates, jj_commit, masking, reviewers};
+use crate::supervision::{
+    commits, confinement, gates, jj_commit, masking, refusals, reviewers, runs,
+};
 use crate::sys::error::{ErrorKind, Result};
 use crate::sys::time;
+use crate::ticket::formatting;
 use crate::ticket::locate::TicketLocator;
-use crate::ticket::{formatting, store};
 use crate::{client, install, watch};
 
 pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
@@ -33,73 +34,39 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
     let mut reply = Reply::default();
     gates::confirm_approval(context, &mut reply)?;
     if let [Action::Report(report)] = call.actions.as_slice() {
-        let filed = reviewers::finish(context, report)?;
-        return Ok(Reply {
-            verdict: if filed.for_model.is_empty() {
-                Verdict::Allow
-            } else {
-                Verdict::Deny
-            },
-            ..filed
-        });
+        return file_report(context, report);
     }
     let locator = context.locator();
-    let mut judgement = context.judge(policy, &locator, call);
     if event.conversation == client::PROBE {
-        return Ok(Reply::refusal(
-            judgement.verdict(policy),
-            judgement.reason(policy, &event.caller, Asking::Possible),
-        ));
+        let judgement = context.judge(policy, &locator, call);
+        let reason = judgement.reason(policy, &event.caller, Asking::Possible);
+        return Ok(Reply::refusal(judgement.verdict(policy), reason));
     }
-    judgement
-        .rulings
-        .extend(masking::mask_written_back(context, call));
-    judgement
-        .rulings
-        .extend(masking::reads_of_credentials(context, &judgement.effects));
-    judgement
-        .rulings
-        .extend(jj_commit::rulings(context, &judgement.effects)?);
-    // What the policy on disk forbids is forbidden, even while what it allows is held back.
-    let mut policy = policy;
-    if let Some(waiting) = &context.waiting {
-        let other = context.judge(waiting, &locator, call);
-        if other.verdict(waiting) > judgement.verdict(policy) {
-            (policy, judgement) = (waiting, other);
-        }
-    }
+    let (policy, mut judgement) = judge(context, &locator, call)?;
     let mut writes = None;
     let mut expected_loss = ExpectedLoss::default();
     if judgement.verdict(policy) != Verdict::Deny {
         let mut status = None;
         if context.has_git {
             writes = Writes::of(context, call, &judgement.effects);
-        }
-        match writes.as_ref().map(|writes| writes.look_before(context)) {
-            Some(Ok(known)) => status = known,
-            // A failed snapshot is reported, but is no reason to refuse the call.
-            Some(Err(error)) => reply.for_user.push(format!(
-                "checkrein could not keep what this call may overwrite: {error}"
-            )),
-            None => {}
-        }
-        if context.has_git {
+            if let Some(writes) = &writes {
+                status = take_snapshot(context, writes, &mut reply);
+            }
             let question = commits::ruling(context, &judgement.effects, status.as_ref())?;
             judgement.rulings.extend(question);
         }
         expected_loss = losses::ask_before(context, call, &mut judgement, status)?;
     }
-    let verdict = judgement.verdict(policy);
-    log_verdict(context, policy, call, &judgement, verdict);
-    let can_ask = context.client.facts().can_ask;
-    let verdict = if verdict == Verdict::Ask && !can_ask {
-        Verdict::Deny
-    } else {
-        verdict
+    refusals::log_verdict(context, policy, call, &judgement);
+    reply.verdict = match judgement.verdict(policy) {
+        Verdict::Ask if !context.client.facts().can_ask => Verdict::Deny,
+        verdict => verdict,
     };
-    if let Some(writes) = writes
-        && verdict != Verdict::Deny
-    {
+    if reply.verdict == Verdict::Deny {
+        // The refusal stands whether or not it could be counted.
+        drop(refusals::count(context, &locator, call, &judgement));
+    } else if let Some(writes) = writes {
+        let effects = &judgement.effects;
         match open_call(
             context,
             &locator,
@@ -109,151 +76,120 @@ pub fn respond(context: &Context, call: &ToolCall) -> Result<Reply> {
             expected_loss,
             &mut reply,
         ) {
-            Err(error)
-                if error.kind == ErrorKind::DiskFull && only_frees_space(&judgement.effects) => {}
-            prepared => prepared?,
+            Err(error) if error.kind == ErrorKind::DiskFull && only_frees_space(effects) => {}
+            opened => opened?,
         }
-        // This client turns git's hooks off for its commands. Turn ours back on for a commit, and
-        // leave the repository's others off.
-        if let Some(command) = call.unhooked_command.as_ref()
-            && judgement.effects.iter().any(makes_commit)
-        {
-            let commits: Vec<_> = judgement
-                .effects
-                .iter()
-                .filter(|effect| makes_commit(effect))
-                .collect();
-            let is_one_commit = matches!(commits.as_slice(), [Effect::Run(run)] if run.words().first() == Some(&"commit"));
-            let hooks = install::own_git_hooks(&context.tree)?;
-            reply.command = Some(launch::with_git_hooks(command, &hooks, is_one_commit));
+        reply.command = with_our_git_hooks(context, call, effects)?;
+    }
+    if reply.verdict != Verdict::Allow {
+        reply.for_model.push(reason(context, policy, &judgement));
+    }
+    Ok(reply)
+}
+
+/// Handles a subagent that hands its report in by a tool call. Refusing the call sends it back.
+fn file_report(context: &Context, report: &str) -> Result<Reply> {
+    let mut reply = reviewers::finish(context, report)?;
+    if !reply.for_model.is_empty() {
+        reply.verdict = Verdict::Deny;
+    }
+    Ok(reply)
+}
+
+/// Judges a call, and returns the policy that decides it along with the judgement.
+fn judge<'c>(
+    context: &'c Context,
+    locator: &TicketLocator,
+    call: &ToolCall,
+) -> Result<(&'c Policy, Judgement)> {
+    let mut judgement = context.judge(&context.policy, locator, call);
+    let Judgement {
+        effects, rulings, ..
+    } = &mut judgement;
+    rulings.extend(masking::mask_written_back(context, call));
+    rulings.extend(masking::reads_of_credentials(context, effects));
+    rulings.extend(jj_commit::rulings(context, effects)?);
+    // A changed policy allows nothing new until a person accepts it, but what it forbids is
+    // forbidden at once.
+    if let Some(waiting) = &context.waiting {
+        let other = context.judge(waiting, locator, call);
+        if other.verdict(waiting) > judgement.verdict(&context.policy) {
+            return Ok((waiting, other));
         }
     }
-    if verdict == Verdict::Allow {
-        return Ok(reply);
-    }
-    if verdict == Verdict::Deny {
-        // The refusal stands whether or not it could be counted.
-        drop(count_refusal(context, &locator, call, &judgement));
-    }
-    let asking = if can_ask {
+    Ok((&context.policy, judgement))
+}
+
+/// Returns git's status, if the snapshot needed it. A failed snapshot is reported, but is no reason
+/// to refuse the call.
+fn take_snapshot(context: &Context, writes: &Writes, reply: &mut Reply) -> Option<GitStatus> {
+    writes.look_before(context).unwrap_or_else(|error| {
+        reply.for_user.push(format!(
+            "checkrein could not keep what this call may overwrite: {error}"
+        ));
+        None
+    })
+}
+
+/// Why a call is refused or asked about. `policy` is the one that decided it.
+fn reason(context: &Context, policy: &Policy, judgement: &Judgement) -> String {
+    let asking = if context.client.facts().can_ask {
         Asking::Possible
     } else {
         Asking::Impossible
     };
-    let mut reason = judgement.reason(policy, &event.caller, asking);
-    if context.held && std::ptr::eq(policy, &context.policy) {
+    let mut reason = judgement.reason(policy, &context.event.caller, asking);
+    let is_policy_in_force = std::ptr::eq(policy, &context.policy);
+    if context.held && is_policy_in_force {
         reason.push_str(
             "\nThe policy on disk has changed; the earlier one holds until a person runs \
              `checkrein accept`.",
         );
     }
-    reply.for_model.push(reason);
-    Ok(Reply { verdict, ..reply })
+    reason
 }
 
-/// Counts a refusal. On a ticket, the same refusal costs the agent a retry from the third time on.
-fn count_refusal(
+/// Some clients turn git's hooks off for their commands. For a command that commits, this returns
+/// one that turns ours back on, and leaves the repository's others off.
+fn with_our_git_hooks(
     context: &Context,
-    locator: &TicketLocator,
     call: &ToolCall,
-    judgement: &Judgement,
-) -> Result<()> {
-    const FREE_REFUSALS: u32 = 2;
-    let refused = judgement
-        .rulings
-        .iter()
-        .find(|ruling| ruling.verdict == Verdict::Deny && ruling.is_enforced(&context.policy));
-    let (Some(subject), Some(ruling)) =
-        (locator.permissions(&context.event.cwd).subject(), refused)
-    else {
-        return Ok(());
+    effects: &[Effect],
+) -> Result<Option<String>> {
+    let Some(command) = &call.unhooked_command else {
+        return Ok(None);
     };
-    let agent = AgentName::new(context.event.caller.name());
-    let costs_a_retry = context.conversation.remember(|memory| {
-        let (count, last) = memory
-            .refusals
-            .entry(format!(
-                "{agent} {} {subject} {}",
-                context.event.caller_id, ruling.action
-            ))
-            .or_default();
-        // With both the plugin and `init`, two hooks get this call.
-        let is_new = std::mem::replace(last, call.attempt.clone()) != call.attempt;
-        *count += u32::from(is_new);
-        is_new && *count > FREE_REFUSALS
-    })?;
-    let action = if ruling.is_outside_project {
-        "reach outside the project".into()
-    } else {
-        text::clipped(&ruling.action, 200)
+    let commits: Vec<_> = runs(effects).filter(|run| makes_commit(run)).collect();
+    let is_one_commit = match commits.as_slice() {
+        [] => return Ok(None),
+        [only] => only.words().first() == Some(&"commit"),
+        _ => false,
     };
-    match context.ticket()? {
-        Some(mut ticket) if costs_a_retry => store::add(
-            &mut ticket,
-            &context.policy,
-            &agent,
-            RecordBody::Refusal { subject, action },
-        ),
-        _ => Ok(()),
-    }
+    let hooks = install::own_git_hooks(&context.tree)?;
+    Ok(Some(launch::with_git_hooks(command, &hooks, is_one_commit)))
 }
 
-fn makes_commit(effect: &Effect) -> bool {
-    matches!(effect, Effect::Run(run) if matches!((run.name(), run.subcommand()), ("git", Some("commit")) | ("checkrein", Some("pr"))))
+fn makes_commit(run: &Invocation) -> bool {
+    matches!(
+        (run.name(), run.subcommand()),
+        ("git", Some("commit")) | ("checkrein", Some("pr"))
+    )
 }
 
 /// Whether a call only removes files or cleans a tool's cache. On a full disk no open call can be
 /// recorded, so only such a call may go ahead.
 fn only_frees_space(effects: &[Effect]) -> bool {
     effects.iter().all(|effect| match effect {
-        Effect::Run(run) => {
-            run.harmless
-                || (run
-                    .words()
-                    .iter()
-                    .take(2)
-                    .any(|word| checkrein_shell::text::listed("clean prune purge", word))
-                    && checkrein_shell::text::listed(
-                        "cargo go docker npm pnpm yarn pip uv",
-                        run.name(),
-                    ))
-        }
-        Effect::Write(_, reach) => *reach == checkrein_shell::Reach::Whole,
+        Effect::Run(run) => run.harmless || cleans_cache(run),
+        Effect::Write(_, reach) => *reach == Reach::Whole,
         other => !other.may_write(),
     })
 }
 
-fn log_verdict(
-    context: &Context,
-    policy: &Policy,
-    call: &ToolCall,
-    judgement: &Judgement,
-    verdict: Verdict,
-) {
-    let deciding = judgement.rulings.iter().rev().max_by_key(|ruling| {
-        (
-            ruling.verdict == verdict && verdict != Verdict::Allow,
-            ruling.verdict,
-        )
-    });
-    let Some(ruling) = deciding else { return };
-    let outcome = match (ruling.verdict, ruling.is_enforced(policy)) {
-        (Verdict::Allow, _) => return,
-        (Verdict::Ask, true) if context.client.facts().can_ask => LogOutcome::Asked,
-        (Verdict::Ask, false) => LogOutcome::WouldAsk,
-        (_, true) => LogOutcome::Refused,
-        (Verdict::Deny, false) => LogOutcome::WouldRefuse,
-    };
-    let mut record = log::entry(
-        outcome,
-        context.event.caller.name(),
-        &ruling.action,
-        &ruling.citation(policy),
-    );
-    record.call.clone_from(&call.attempt);
-    let turns = context.conversation.memory().unwrap_or_default().turns;
-    record.turn = Digest::of(format!("{} {turns}", context.event.conversation)).shortened(12);
-    log::append(&context.tree, &record);
+fn cleans_cache(run: &Invocation) -> bool {
+    let cleans = |word: &&str| listed("clean prune purge", word);
+    listed("cargo go docker npm pnpm yarn pip uv", run.name())
+        && run.words().iter().take(2).any(cleans)
 }
 
 /// Notes a command as running, with the protected files as they are now.
@@ -270,37 +206,10 @@ fn open_call(
     if call.touches_only_named_files() {
         return Ok(());
     }
-    let Writes {
-        extent,
-        files,
-        trees,
-        cause,
-    } = writes;
     let effects = &judgement.effects;
-    let is_opaque = call.actions.contains(&Action::Opaque);
     abandon_earlier_calls(context, call)?;
-    let runs = || {
-        effects.iter().filter_map(|effect| {
-            if let Effect::Run(invocation) = effect {
-                Some(invocation)
-            } else {
-                None
-            }
-        })
-    };
-    let is_git =
-        |effect: &Effect| matches!(effect, Effect::Run(invocation) if invocation.name() == "git");
     let address = locator.reference(&context.event.cwd)?;
-    let mut watched = Vec::new();
-    if extent == Extent::Anywhere {
-        let of_ticket = address
-            .iter()
-            .map(|address| &address.tree)
-            .filter(|tree| !trees.contains(tree));
-        for tree in trees.iter().chain(of_ticket) {
-            watched.push(watch::watched(tree, &context.policy)?);
-        }
-    }
+    let watched = protected_files(context, &writes, address.as_ref())?;
     let outlives_call =
         call.in_background || !call.reports_end || effects.contains(&Effect::Detaches);
     let open = OpenCall {
@@ -311,10 +220,10 @@ fn open_call(
         opened_at: time::now(),
         seen_running_at: Timestamp::default(),
         stamp: Some(clock::now(&context.tree)?.earliest_future),
-        extent,
-        files,
-        trees,
-        cause,
+        extent: writes.extent,
+        files: writes.files,
+        trees: writes.trees,
+        cause: writes.cause,
         copy: expected_loss.copy,
         is_loss_agreed: expected_loss.is_asked_without_copy,
         unstashed: expected_loss.unstashed,
@@ -323,15 +232,9 @@ fn open_call(
         } else {
             CallState::Foreground
         },
-        git_commands: runs()
-            .filter(|run| run.name() == "git")
-            .filter_map(|run| Some(run.subcommand()?.chars().take(24).collect()))
-            .collect(),
-        only_git: !is_opaque
-            && effects
-                .iter()
-                .all(|effect| is_git(effect) || !effect.may_write()),
-        runs_a_program: crate::supervision::confinement::first_program(effects).is_some(),
+        git_commands: git_commands(effects),
+        only_git: !call.actions.contains(&Action::Opaque) && effects.iter().all(is_git_or_read),
+        runs_a_program: confinement::first_program(effects).is_some(),
         confirmed: judgement.confirmations(),
         client: context.client.facts().name.into(),
         model: context.event.model.clone().unwrap_or_default(),
@@ -349,8 +252,37 @@ fn open_call(
         // A rewrite that goes unrecorded only makes its evidence stale.
         drop(formatting::begin(&ticket, &context.policy, &open.id));
     }
-    crate::supervision::confinement::before(context, call, &open, effects, reply)?;
+    confinement::before(context, call, &open, effects, reply)?;
     open.save(&context.tree)
+}
+
+/// The protected files as they are now, in each work tree where a command could change them unseen.
+fn protected_files(
+    context: &Context,
+    writes: &Writes,
+    ticket: Option<&TicketRef>,
+) -> Result<Vec<Watched>> {
+    let mut watched = Vec::new();
+    if writes.extent == Extent::Anywhere {
+        let of_ticket = ticket
+            .map(|ticket| &ticket.tree)
+            .filter(|tree| !writes.trees.contains(tree));
+        for tree in writes.trees.iter().chain(of_ticket) {
+            watched.push(watch::watched(tree, &context.policy)?);
+        }
+    }
+    Ok(watched)
+}
+
+fn git_commands(effects: &[Effect]) -> Vec<String> {
+    runs(effects)
+        .filter(|run| run.name() == "git")
+        .filter_map(|run| Some(run.subcommand()?.chars().take(24).collect()))
+        .collect()
+}
+
+fn is_git_or_read(effect: &Effect) -> bool {
+    matches!(effect, Effect::Run(run) if run.name() == "git") || !effect.may_write()
 }
 
 /// Marks this caller's earlier foreground calls as abandoned. A call that a person or another hook
@@ -361,19 +293,14 @@ fn abandon_earlier_calls(context: &Context, call: &ToolCall) -> Result<()> {
     if !context.client.facts().names_subagents {
         return Ok(());
     }
-    let is_earlier = |open: &OpenCall| {
-        open.conversation == event.conversation
-            && open.caller_id == event.caller_id
+    for mut open in OpenCall::of_conversation(&context.tree, &event.conversation)? {
+        if open.caller_id == event.caller_id
             && open.id != call.id
-    };
-    let earlier = OpenCall::of_conversation(&context.tree, &event.conversation)?
-        .into_iter()
-        .filter(|open| is_earlier(open) && open.state == CallState::Foreground);
-    earlier.into_iter().try_for_each(|open| {
-        OpenCall {
-            state: CallState::Abandoned,
-            ..open
+            && open.state == CallState::Foreground
+        {
+            open.state = CallState::Abandoned;
+            open.save(&context.tree)?;
         }
-        .save(&context.tree)
-    })
+    }
+    Ok(())
 }

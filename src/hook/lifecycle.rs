@@ -22,7 +22,7 @@ use crate::session::conversation::Conversation;
 use crate::session::view;
 use crate::snapshot::clock;
 use crate::supervision::context::Context;
-use crate::supervision::{gates, losses, masking, test_runs};
+use crate::supervision::{confinement, gates, losses, masking, test_runs};
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::{files, time};
@@ -65,40 +65,42 @@ pub fn start(context: &Context) -> Result<Reply> {
             .for_model
             .extend(agents_md::for_subfolder(&tree.root, context.client));
     }
-    if conversation.remember(|memory| {
-        memory.say(
-            "alarms",
-            alarms.iter().map(|path| (path.clone(), String::new())),
-        )
-    })? {
+    let states = alarms.iter().map(|path| (path.clone(), String::new()));
+    if conversation.remember(|memory| memory.say("alarms", states))? {
         let files = some_of(&alarms, 8);
         reply.for_user.push(format!(
             "checkrein: a change to {files}, which an agent may have made, is not accepted yet. \
              Run `checkrein accept` or `checkrein restore`."
         ));
     }
-    // When checkrein is a dev dependency, it is not on PATH. Add it there, or else tell the model
-    // its full path.
-    if let Some(folder) = client::machine(None).binaries.filter(|folder| {
-        files::on_path("checkrein").is_none()
-            && !context.client.add_to_shell(&format!(
-                "export PATH=\"$PATH\":{}\n",
-                text::shell_quote(&folder.to_string_lossy())
-            ))
-    }) {
-        reply.for_model.push(format!(
-            "checkrein: where a message says `checkrein`, run {}",
-            text::shell_quote(&folder.join("checkrein").to_string_lossy())
-        ));
-    }
+    put_on_path(context, &mut reply);
     // The index only serves hints about notes, so its failure is ignored.
     drop(path_index::refresh(tree, policy));
     // If this fails, the hook after a call still masks the output of calls that succeed.
     drop(masking::prepare(context, &mut reply));
     // If this fails, commands get no view, and the work tree is compared after them instead.
-    drop(crate::supervision::confinement::prepare_shell(context));
+    drop(confinement::prepare_shell(context));
     gates::brief(context, &mut reply)?;
     Ok(reply)
+}
+
+/// When checkrein is a dev dependency, it is not on PATH. This adds it there, or else tells the
+/// model its full path.
+fn put_on_path(context: &Context, reply: &mut Reply) {
+    let Some(folder) = client::machine(None).binaries else {
+        return;
+    };
+    if files::on_path("checkrein").is_some() {
+        return;
+    }
+    let quoted = |path: &Path| text::shell_quote(&path.to_string_lossy()).into_owned();
+    let line = format!("export PATH=\"$PATH\":{}\n", quoted(&folder));
+    if !context.client.add_to_shell(&line) {
+        reply.for_model.push(format!(
+            "checkrein: where a message says `checkrein`, run {}",
+            quoted(&folder.join("checkrein"))
+        ));
+    }
 }
 
 /// Tells the user which files and folders are too large for a snapshot.
@@ -120,12 +122,19 @@ fn limits_notice(snapshot: &Snapshot) -> Option<String> {
         .map(String::as_str)
         .chain(files)
         .collect();
-    (!names.is_empty()).then(|| format!("checkrein: too large to keep a copy of, so `checkrein undo` cannot bring it back after a script: {}.", some_of(&names, 3)))
+    if names.is_empty() {
+        return None;
+    }
+    Some(format!(
+        "checkrein: too large to keep a copy of, so `checkrein undo` cannot bring it back after a \
+         script: {}.",
+        some_of(&names, 3)
+    ))
 }
 
 pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
     // A parent's message to its subagent also arrives as a prompt, but begins no turn.
-    if !context.event.caller_id.is_empty() {
+    if context.is_subagent() {
         return Ok(Reply::default());
     }
     let mut reply = turn_ends(context)?;
@@ -139,7 +148,7 @@ pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
     drop(gates::at_prompt(context, &mut reply));
     // If the snapshot fails, fewer changes count as the agent's own, which only leads to more
     // questions.
-    drop(survey_at_prompt(context, text));
+    drop(look_at_prompt(context, text));
     drop(losses::report(context, &mut reply));
     // A person may have pulled or written notes between turns.
     drop(path_index::refresh(
@@ -152,7 +161,7 @@ pub fn prompted(context: &Context, text: &str) -> Result<Reply> {
 /// Takes a snapshot as a prompt arrives. Since the last turn a person may have undone what met a
 /// rule, or added a rule. If files or the policy changed, the rules are checked again even after a
 /// turn that writes nothing.
-fn survey_at_prompt(context: &Context, text: &str) -> Result<()> {
+fn look_at_prompt(context: &Context, text: &str) -> Result<()> {
     let (tree, author) = (context.current_tree(), context.author());
     if context.enter(&tree)?.is_some() {
         return Ok(());
@@ -160,14 +169,12 @@ fn survey_at_prompt(context: &Context, text: &str) -> Result<()> {
     // The client's own messages, such as the end of a subagent, belong to the turn that they arrive
     // in.
     let is_from_person = !context.client.is_own_message(text);
-    let (seen, _) = context.look_at(
-        &tree,
-        &if is_from_person {
-            Occasion::TurnBegins(&author)
-        } else {
-            Occasion::Other
-        },
-    )?;
+    let occasion = if is_from_person {
+        Occasion::TurnBegins(&author)
+    } else {
+        Occasion::Other
+    };
+    let (seen, _) = context.look_at(&tree, &occasion)?;
     context.conversation.remember(|memory| {
         memory.hints.in_this_turn = 0;
         memory.turns = memory.turns.saturating_add(is_from_person.into());
@@ -195,61 +202,64 @@ pub fn turn_ends(context: &Context) -> Result<Reply> {
     let is_interrupt = matches!(context.event.kind, EventKind::Interrupt);
     let mut reply = Reply::default();
     let mut calls = OpenCall::of_conversation(&context.tree, &context.event.conversation)?;
-    let is_in_background = |call: &OpenCall| call.state == CallState::Background;
     calls.retain(|call| {
         is_all_stopped
-            || (is_interrupt && is_in_background(call))
+            || (is_interrupt && call.state == CallState::Background)
             || (call.caller_id.is_empty() && call.state == CallState::Foreground)
     });
     let mut looked_at = Vec::new();
-    for call in calls {
+    for mut call in calls {
+        let is_in_background = call.state == CallState::Background;
         // An interrupted command may have run part of the way, or still have been waiting for
         // permission.
-        if is_in_background(&call) || is_interrupt {
-            context.inspect(&call, CommandRun::BackgroundOrInterrupted, &mut reply)?;
-            let to = clock::now(&context.tree)?.latest_past;
-            clock::note_span(
-                &context.tree,
-                Span {
-                    by: Author::Unknown,
-                    from: call.began(),
-                    to,
-                    is_read_only: false,
-                },
-            )?;
+        if is_in_background || is_interrupt {
+            note_possible_run(context, &call, &mut reply)?;
         }
-        if is_in_background(&call) && commands_running {
-            OpenCall {
-                seen_running_at: time::now(),
-                ..call
-            }
-            .save(&context.tree)?;
+        if is_in_background && commands_running {
+            call.seen_running_at = time::now();
+            call.save(&context.tree)?;
             continue;
         }
-        for tree in call.trees.iter().filter(|tree| tree.git_dir.is_dir()) {
-            if is_all_stopped && !looked_at.contains(tree) {
+        // The call is about to be removed, and only a look before then can blame it for a loss.
+        for tree in &call.trees {
+            if is_all_stopped && tree.git_dir.is_dir() && !looked_at.contains(tree) {
                 look::at_whole_tree(tree, &context.policy, &Occasion::Other)?;
                 looked_at.push(tree.clone());
             }
         }
-        call.copy
-            .map_or(Ok(()), |id| copies::drop_if_unused(&context.tree, id))?;
+        if let Some(id) = call.copy.take() {
+            copies::drop_if_unused(&context.tree, id)?;
+        }
         if is_all_stopped {
             view::forget_call(&context.tree, &call)?;
             call.discard(&context.tree)?;
         } else {
-            OpenCall {
-                state: CallState::Abandoned,
-                copy: None,
-                ..call
-            }
-            .save(&context.tree)?;
+            call.state = CallState::Abandoned;
+            call.save(&context.tree)?;
         }
     }
     if is_interrupt {
         reply.for_model.clear();
     }
     Ok(reply)
+}
+
+/// Checks the protected files after a command that may have run until now. Nobody is known to have
+/// made the changes of that time.
+fn note_possible_run(context: &Context, call: &OpenCall, reply: &mut Reply) -> Result<()> {
+    context.inspect(call, CommandRun::BackgroundOrInterrupted, reply)?;
+    let span = Span {
+        by: Author::Unknown,
+        from: call.began(),
+        to: clock::now(&context.tree)?.latest_past,
+        is_read_only: false,
+    };
+    clock::note_span(&context.tree, span)
+}
+
+fn is_any_call_running(context: &Context) -> Result<bool> {
+    let calls = OpenCall::all(&context.tree)?;
+    Ok(calls.iter().any(OpenCall::is_running))
 }
 
 /// Keeps the running client from loading settings in which an agent's command switched the hooks
@@ -264,35 +274,20 @@ pub fn settings_changed(context: &Context, file: &Path) -> Result<Reply> {
     } else {
         parsed.is_some_and(|settings| settings.disables_hooks() || settings.disables_our_plugin())
     };
-    let by_agent = ledger.alarms.contains_key(&path)
-        || (switches_off
-            && OpenCall::all(&context.tree)?
-                .iter()
-                .any(OpenCall::is_running));
+    if ledger.alarms.contains_key(&path) || (switches_off && is_any_call_running(context)?) {
+        let reason = format!(
+            "checkrein: {path} changed during an agent's command, so this conversation keeps its \
+             hooks."
+        );
+        return Ok(Reply::refusal(Verdict::Deny, reason));
+    }
+    let mut reply = Reply::default();
     // The file went while no agent's command was running, as by a person's `git clean`. Put it back
     // before the client drops its hooks.
-    if !by_agent
-        && !file.exists()
-        && !OpenCall::all(&context.tree)?
-            .iter()
-            .any(OpenCall::is_running)
-    {
-        return Ok(Reply {
-            for_user: Vec::from_iter(lost::restore(&context.tree)?),
-            ..Reply::default()
-        });
+    if !file.exists() && !is_any_call_running(context)? {
+        reply.for_user.extend(lost::restore(&context.tree)?);
     }
-    Ok(if by_agent {
-        Reply::refusal(
-            Verdict::Deny,
-            format!(
-                "checkrein: {path} changed during an agent's command, so this conversation keeps \
-                 its hooks."
-            ),
-        )
-    } else {
-        Reply::default()
-    })
+    Ok(reply)
 }
 
 /// Warns if a clone that was set up has a checkout with no policy, such as a branch from before

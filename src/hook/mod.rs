@@ -12,20 +12,23 @@ mod lifecycle;
 mod stop;
 
 use std::io::{IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc;
 use std::time::Duration;
 
 use checkrein_core::event::{Event, EventKind, Reply, Verdict};
+use serde_json::Value;
 
 use crate::client::launch::VERSION_LINE;
+use crate::client::settings::Settings;
 use crate::client::{Answer, Client};
 use crate::git::jj;
+use crate::hook::stop::Ending;
 use crate::supervision::context::{self, Context};
 #[cfg(unix)]
 use crate::supervision::filter;
 use crate::supervision::{confinement, masking, reviewers};
-use crate::sys::error::{ErrorKind, Result};
+use crate::sys::error::{Error, ErrorKind, Result};
 use crate::{client, session};
 
 /// How long a tool call and any other event may take. Both are shorter than the client's own
@@ -49,40 +52,39 @@ fn usage() -> String {
     )
 }
 
+/// The client that the first argument names. Any other argument is answered here.
+fn client_or_exit(argument: &str) -> &'static dyn Client {
+    let mut answer = Answer::default();
+    match argument {
+        "--version" | "-V" => answer.stdout = VERSION_LINE.into(),
+        "--help" | "-h" => answer.stdout = usage(),
+        // Copilot runs Claude Code's hooks without their `args`.
+        "" if !std::io::stdin().is_terminal() => return client::DEFAULT,
+        name => {
+            if let Some(client) = client::named(name) {
+                return client;
+            }
+            answer.stderr = usage();
+            answer.code = 2;
+        }
+    }
+    finish(&answer)
+}
+
 pub fn main() -> ! {
     let argument = std::env::args_os().nth(1).unwrap_or_default();
+    // The client's shell also starts this program, to run a command in a view or through the
+    // filter.
     if argument == "view"
         && let [plans, shell, script] = std::env::args_os().skip(2).collect::<Vec<_>>().as_slice()
     {
-        std::process::exit(session::view::enter(
-            std::path::Path::new(plans),
-            shell,
-            script,
-        ));
+        std::process::exit(session::view::enter(Path::new(plans), shell, script));
     }
     #[cfg(unix)]
     if argument == filter::ARGUMENT {
         std::process::exit(filter::run(&Vec::from_iter(std::env::args_os().skip(2))));
     }
-    let client = match argument.to_str().unwrap_or_default() {
-        "--version" | "-V" => finish(&Answer {
-            stdout: VERSION_LINE.into(),
-            ..Answer::default()
-        }),
-        "--help" | "-h" => finish(&Answer {
-            stdout: usage(),
-            ..Answer::default()
-        }),
-        // Copilot runs Claude Code's hooks without their `args`.
-        "" if !std::io::stdin().is_terminal() => client::DEFAULT,
-        name => client::named(name).unwrap_or_else(|| {
-            finish(&Answer {
-                stderr: usage(),
-                code: 2,
-                ..Answer::default()
-            })
-        }),
-    };
+    let client = client_or_exit(argument.to_str().unwrap_or_default());
     std::panic::set_hook(Box::new(move |panic| {
         let place = panic
             .location()
@@ -93,7 +95,6 @@ pub fn main() -> ! {
             &format!("it has a bug at {place}; please report it"),
         ));
     }));
-    let (_alive, watchdog) = mpsc::channel::<()>();
     let worker = std::thread::Builder::new()
         .stack_size(STACK_BYTES)
         .spawn(move || finish(&answer(client)));
@@ -103,14 +104,16 @@ pub fn main() -> ! {
             &format!("it could not start a thread: {cause}"),
         ));
     }
-    // The worker ends the process, so these return only when it has taken too long.
-    let _ = watchdog.recv_timeout(GUARD_DEADLINE);
+    // The worker ends the process, so this thread wakes only if that has taken too long.
+    std::thread::sleep(GUARD_DEADLINE);
     if !GUARDING.load(Ordering::Relaxed) {
-        let _ = watchdog.recv_timeout(REMINDER_DEADLINE - GUARD_DEADLINE);
+        std::thread::sleep(REMINDER_DEADLINE - GUARD_DEADLINE);
     }
     finish(&failure(client, "it ran out of time"))
 }
 
+/// Prints the answer and exits. If the answer to a tool call cannot be printed, exit code 2 refuses
+/// the call.
 fn finish(answer: &Answer) -> ! {
     // The lock is never given back, so that only one thread answers.
     let mut stdout = std::io::stdout().lock();
@@ -126,11 +129,19 @@ fn finish(answer: &Answer) -> ! {
     })
 }
 
-fn is_in_a_project(client: &dyn Client) -> bool {
-    let started_in = client
+fn project_folder(client: &dyn Client) -> Option<PathBuf> {
+    client
         .project_dir()
-        .or_else(|| std::env::current_dir().ok());
-    started_in.is_none_or(|folder| context::may_have_policy(&folder))
+        .or_else(|| std::env::current_dir().ok())
+}
+
+fn is_in_a_project(client: &dyn Client) -> bool {
+    project_folder(client).is_none_or(|folder| context::may_have_policy(&folder))
+}
+
+fn has_our_hooks(client: &dyn Client) -> bool {
+    project_folder(client)
+        .is_some_and(|root| Settings::lenient(&root.join(client.facts().hooks_file)).guards())
 }
 
 /// The answer when the hook itself fails. A tool call in a project with a policy is refused, and
@@ -143,101 +154,87 @@ fn failure(client: &dyn Client, why: &str) -> Answer {
     }
 }
 
+/// Reads standard input into `bytes`, and parses it. The caller keeps the bytes, since even a
+/// broken payload may show its kind of event.
+fn read_payload(bytes: &mut Vec<u8>) -> Result<Value> {
+    let mut input = std::io::stdin().lock().take(MAX_PAYLOAD_BYTES + 1);
+    let length = input
+        .read_to_end(bytes)
+        .map_err(|cause| Error::new(format!("the hook's input could not be read: {cause}")))?;
+    if length as u64 > MAX_PAYLOAD_BYTES {
+        return Err(Error::new("the hook's input is larger than 64 MiB"));
+    }
+    serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes))
+        .map_err(|cause| Error::new(format!("the hook's input is not JSON: {cause}")))
+}
+
 fn answer(mut client: &dyn Client) -> Answer {
-    let mut payload = Vec::with_capacity(64 << 10);
-    let read = std::io::stdin()
-        .lock()
-        .take(MAX_PAYLOAD_BYTES + 1)
-        .read_to_end(&mut payload);
-    let parsed = match read {
-        Ok(length) if length as u64 > MAX_PAYLOAD_BYTES => {
-            Err("the hook's input is larger than 64 MiB".to_owned())
-        }
-        Ok(_) => serde_json::from_slice::<serde_json::Value>(
-            payload.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&payload),
-        )
-        .map_err(|cause| format!("the hook's input is not JSON: {cause}")),
-        Err(cause) => Err(format!("the hook's input could not be read: {cause}")),
-    };
-    if let Some(actual_client) = parsed
-        .as_ref()
-        .ok()
-        .and_then(|payload| client::actual_client(client, payload))
+    let mut bytes = Vec::with_capacity(64 << 10);
+    let payload = read_payload(&mut bytes);
+    // Some clients also run the hooks in another client's settings.
+    if let Ok(payload) = &payload
+        && let Some(actual_client) = client::actual_client(client, payload)
     {
         // If that client has our hooks in its own settings too, leave the event to those, so that
         // it is handled only once.
-        if actual_client
-            .project_dir()
-            .or_else(|| std::env::current_dir().ok())
-            .is_some_and(|root| {
-                client::settings::Settings::lenient(&root.join(actual_client.facts().hooks_file))
-                    .guards()
-            })
-        {
-            let name = parsed
-                .as_ref()
-                .ok()
-                .and_then(|payload| client::payload::text(payload, "hook_event_name"));
+        if has_our_hooks(actual_client) {
+            let name = client::payload::text(payload, "hook_event_name");
             return actual_client.render(name.unwrap_or_default(), &Reply::default());
         }
         client = actual_client;
     }
-    let (event, name) = match parsed
-        .and_then(|payload| client.parse(&payload).map_err(|error| error.message))
-    {
-        Ok(parsed) => parsed,
-        Err(why) => {
-            let may_guard = client::may_guard(&payload);
+    match payload.and_then(|payload| client.parse(&payload)) {
+        Ok((event, name)) => answer_event(client, &event, &name),
+        Err(error) => {
+            let may_guard = client::may_guard(&bytes);
             GUARDING.store(may_guard, Ordering::Relaxed);
-            if payload.len() as u64 > MAX_PAYLOAD_BYTES && !may_guard && is_in_a_project(client) {
-                return client.render("", &masking::too_large(&payload));
+            if bytes.len() as u64 > MAX_PAYLOAD_BYTES && !may_guard && is_in_a_project(client) {
+                return client.render("", &masking::too_large(&bytes));
             }
-            return failure(client, &why);
+            failure(client, &error.message)
         }
-    };
-    GUARDING.store(
-        matches!(event.kind, EventKind::BeforeTool(_)),
-        Ordering::Relaxed,
-    );
-    let responded = respond(client, &event);
-    let is_refused_by_rule = responded
-        .as_ref()
-        .is_ok_and(|reply| reply.verdict == Verdict::Deny);
-    let reply = responded.unwrap_or_else(|error| match event.kind {
-        EventKind::BeforeTool(_) => Reply::refusal(
-            Verdict::Deny,
-            format!(
-                "checkrein refuses tool calls until a person fixes this:\n{error}\nTell the user, \
-                 and end your turn."
-            ),
-        ),
-        // Each refused call already reports a broken policy, so of the other events only the start
-        // mentions it.
-        _ if matches!(error.kind, ErrorKind::InvalidPolicy | ErrorKind::NeedsNewer)
-            && !matches!(event.kind, EventKind::Start) =>
-        {
-            Reply::default()
-        }
-        _ => Reply {
-            for_user: vec![format!("checkrein: {error}")],
-            ..Reply::default()
-        },
-    });
-    let mut answer = client.render(&name, &reply);
+    }
+}
+
+/// `name` is the client's own name for the event.
+fn answer_event(client: &dyn Client, event: &Event, name: &str) -> Answer {
+    let is_before_tool = matches!(event.kind, EventKind::BeforeTool(_));
+    GUARDING.store(is_before_tool, Ordering::Relaxed);
+    let responded = respond(client, event);
+    let is_refused_by_rule = matches!(&responded, Ok(reply) if reply.verdict == Verdict::Deny);
+    let reply = responded.unwrap_or_else(|error| reply_to_error(event, &error));
+    let mut answer = client.render(name, &reply);
+    // A probe tests the installed hook. It learns the version, and whether a rule refused its call
+    // or an error did.
     if event.conversation == client::PROBE {
-        answer.stderr = format!(
-            "{VERSION_LINE}{}",
-            if is_refused_by_rule {
-                client::PROBE_REFUSED
-            } else {
-                ""
-            }
-        );
+        answer.stderr = VERSION_LINE.into();
+        if is_refused_by_rule {
+            answer.stderr += client::PROBE_REFUSED;
+        }
     }
     answer
 }
 
+fn reply_to_error(event: &Event, error: &Error) -> Reply {
+    if matches!(event.kind, EventKind::BeforeTool(_)) {
+        let reason = format!(
+            "checkrein refuses tool calls until a person fixes this:\n{error}\nTell the user, and \
+             end your turn."
+        );
+        return Reply::refusal(Verdict::Deny, reason);
+    }
+    let mut reply = Reply::default();
+    // Each refused call already reports a broken policy, so of the other events only the start
+    // mentions it.
+    let is_in_policy = matches!(error.kind, ErrorKind::InvalidPolicy | ErrorKind::NeedsNewer);
+    if !is_in_policy || matches!(event.kind, EventKind::Start) {
+        reply.for_user.push(format!("checkrein: {error}"));
+    }
+    reply
+}
+
 fn respond(client: &dyn Client, event: &Event) -> Result<Reply> {
+    let is_start = matches!(event.kind, EventKind::Start);
     let is_tool = matches!(
         event.kind,
         EventKind::BeforeTool(_) | EventKind::AfterTool { .. }
@@ -252,14 +249,11 @@ fn respond(client: &dyn Client, event: &Event) -> Result<Reply> {
     };
     // The plugin's hook does nothing once the project's own hooks have run in this conversation, so
     // that events are not handled twice.
-    if client.runs_as_plugin()
-        && !matches!(event.kind, EventKind::Start)
-        && context.conversation.has_own_hooks()
-    {
+    if client.runs_as_plugin() && !is_start && context.conversation.has_own_hooks() {
         return Ok(Reply::default());
     }
     if context.has_git && !is_tool {
-        if !client.runs_as_plugin() && matches!(event.kind, EventKind::Start) {
+        if !client.runs_as_plugin() && is_start {
             context.conversation.note_own_hooks()?;
         }
         jj::catch_up(&context.tree)?;
@@ -271,33 +265,44 @@ fn respond(client: &dyn Client, event: &Event) -> Result<Reply> {
     ) {
         confinement::agent_ends(&context)?;
     }
-    match &event.kind {
-        EventKind::BeforeTool(call) => before_tool::respond(&context, call),
+    dispatch(&context)
+}
+
+fn dispatch(context: &Context) -> Result<Reply> {
+    match &context.event.kind {
+        EventKind::BeforeTool(call) => before_tool::respond(context, call),
         EventKind::AfterTool { call, output, .. } if !context.has_git => {
             let mut reply = Reply::default();
-            masking::mask(&context, call, &[], output, &mut reply);
+            masking::mask(context, call, &[], output, &mut reply);
             Ok(reply)
         }
         _ if !context.has_git => Ok(Reply::default()),
-        EventKind::Start => lifecycle::start(&context),
-        EventKind::Prompt(text) => lifecycle::prompted(&context, text),
-        EventKind::Interrupt => lifecycle::turn_ends(&context),
-        EventKind::SubagentStart => reviewers::start(&context),
-        EventKind::SubagentStop(report) => reviewers::finish(&context, report),
+        EventKind::Start => lifecycle::start(context),
+        EventKind::Prompt(text) => lifecycle::prompted(context, text),
+        EventKind::Interrupt => lifecycle::turn_ends(context),
+        EventKind::SubagentStart => reviewers::start(context),
+        EventKind::SubagentStop(report) => reviewers::finish(context, report),
         EventKind::AfterTool {
             call,
             succeeded,
             took,
             output,
         } => Ok(after_tool::respond(
-            &context, call, *succeeded, *took, output,
+            context, call, *succeeded, *took, output,
         )),
         EventKind::Stop {
             is_repeat,
             subagents_running,
             ..
-        } => stop::respond(&context, *is_repeat, *subagents_running),
-        EventKind::SettingsChanged(file) => lifecycle::settings_changed(&context, file),
+        } => {
+            let ending = if *is_repeat {
+                Ending::Repeat
+            } else {
+                Ending::First
+            };
+            stop::respond(context, ending, *subagents_running)
+        }
+        EventKind::SettingsChanged(file) => lifecycle::settings_changed(context, file),
         EventKind::Other => Ok(Reply::default()),
     }
 }

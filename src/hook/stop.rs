@@ -16,7 +16,9 @@ use checkrein_core::rules;
 use checkrein_core::rules::unmet::{Breach, Unmet};
 use checkrein_core::rules::waiver::Waiver;
 use checkrein_core::rules::weakening::Weakening;
-use checkrein_core::snapshot::journal::{History, net_changes};
+use checkrein_core::snapshot::journal::{History, NetChange, net_changes};
+use checkrein_core::snapshot::timeline::{Author, Timeline};
+use checkrein_core::testing::run::TestRun;
 use checkrein_core::testing::sight;
 use checkrein_core::testing::standing::Standing;
 use checkrein_core::text::some_of;
@@ -36,21 +38,17 @@ use crate::sys::error::Result;
 use crate::watch::journal_alarms;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Ending {
+pub enum Ending {
     First,
     /// The agent has just answered a reminder, and any text for it would start another round.
     Repeat,
 }
 
-/// For each file that the conversation changed, when it last did.
-type Versions<'a> = BTreeMap<&'a str, String>;
+/// For each file that the conversation changed, when it last did. The time is text, since it is
+/// stored with what the conversation was told.
+type LastEdits<'a> = BTreeMap<&'a str, String>;
 
-pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> Result<Reply> {
-    let ending = if is_repeat {
-        Ending::Repeat
-    } else {
-        Ending::First
-    };
+pub fn respond(context: &Context, ending: Ending, subagents_running: bool) -> Result<Reply> {
     let conversation = &context.conversation;
     let mut reply = lifecycle::turn_ends(context)?;
     let current = context.current_tree();
@@ -66,12 +64,13 @@ pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> R
         let may_remind = gates::at_turns_end(context, &mut reply).unwrap_or(true);
         for tree in [&current].into_iter().chain(&memory.trees) {
             if conversation.is_settled(tree) {
+                // Nothing has changed since the last check, so its line on the tests still holds.
                 reply.for_user.extend(memory.test_lines.remove(&tree.root));
             } else if may_remind && git::operation_in_progress(tree).is_none() {
                 // A failure here is ignored, since the reply may already hold an alarm that must be
                 // sent.
-                let looked = review_changes(context, tree, ending, &mut reply);
-                if looked.is_ok() && ending == Ending::First {
+                let reviewed = review_changes(context, tree, ending, &mut reply);
+                if reviewed.is_ok() && ending == Ending::First {
                     drop(conversation.settle(tree));
                 }
             }
@@ -84,20 +83,17 @@ pub fn respond(context: &Context, is_repeat: bool, subagents_running: bool) -> R
     Ok(reply)
 }
 
+/// Checks the conversation's changes to one work tree against the rules.
 fn review_changes(
     context: &Context,
     tree: &WorkTree,
     ending: Ending,
     reply: &mut Reply,
 ) -> Result<()> {
-    let Context {
-        policy,
-        conversation,
-        ..
-    } = context;
+    let policy = &context.policy;
     git::jj::catch_up(tree)?;
     let (_, status) = context.look_at(tree, &Occasion::Other)?;
-    let Some(began) = conversation.began_in(tree) else {
+    let Some(began) = context.conversation.began_in(tree) else {
         return Ok(());
     };
     let lines = journal::since(tree, began);
@@ -107,25 +103,16 @@ fn review_changes(
         let raised = journal_alarms::on_protected_files(tree, policy, &changes, &timeline)?;
         context.report_alarms(tree, &raised, MAIN, reply);
     }
-    let mut versions = Versions::new();
-    for change in &changes {
-        let is_own = |mark: &&_| timeline.owner(mark) == context.author();
-        if let Some(latest) = change.marks.iter().rfind(is_own) {
-            versions.insert(change.path.as_str(), latest.at.to_string());
-        }
-    }
-    let has_open_reminders = conversation
-        .memory()
-        .is_ok_and(|memory| memory.open_reminders.contains_key(&tree.root));
-    if versions.is_empty() {
-        if has_open_reminders {
+    let last_edits = last_edits(&changes, &timeline, &context.author());
+    if last_edits.is_empty() {
+        if has_open_reminders(context, tree) {
             note_heeded(context, tree, &[], &[])?;
         }
         return Ok(());
     }
     let change = conversation::as_change(tree, &changes, &status)?;
     let mut own = change.paths();
-    own.retain(|path| versions.contains_key(path));
+    own.retain(|path| last_edits.contains_key(path));
     let uncommitted: Vec<_> = status.dirty.keys().map(RepoPath::as_str).collect();
     let subject = Subject {
         change: &change,
@@ -133,34 +120,67 @@ fn review_changes(
         outcome: Outcome::WorkTree(&uncommitted),
         commits: &[],
     };
-    let mut runs = conversation.test_runs().unwrap_or_default();
-    if !matches!(
-        context.event.kind,
-        EventKind::Stop {
-            commands_running: true,
-            ..
-        }
-    ) {
-        // No command is running, so these runs have ended without reporting an outcome.
-        for run in runs
-            .iter_mut()
-            .filter(|run| run.outcome == sight::Outcome::Running)
-        {
-            run.outcome = sight::Outcome::Unknown;
-        }
-    }
     let evidence = Evidence {
         tree,
         policy,
-        runs: &runs,
+        runs: &test_runs(context),
         history: &History::of(&lines),
     };
+    check_rules(context, &evidence, subject, &last_edits, ending, reply)
+}
+
+fn last_edits<'a>(changes: &'a [NetChange], timeline: &Timeline, author: &Author) -> LastEdits<'a> {
+    let mut last_edits = LastEdits::new();
+    for change in changes {
+        let is_own = |mark: &&_| timeline.owner(mark) == *author;
+        if let Some(latest) = change.marks.iter().rfind(is_own) {
+            last_edits.insert(change.path.as_str(), latest.at.to_string());
+        }
+    }
+    last_edits
+}
+
+fn has_open_reminders(context: &Context, tree: &WorkTree) -> bool {
+    let memory = context.conversation.memory();
+    memory.is_ok_and(|memory| memory.open_reminders.contains_key(&tree.root))
+}
+
+/// The conversation's test runs, as they stand at the end of this turn.
+fn test_runs(context: &Context) -> Vec<TestRun> {
+    let mut runs = context.conversation.test_runs().unwrap_or_default();
+    if let EventKind::Stop {
+        commands_running: true,
+        ..
+    } = context.event.kind
+    {
+        return runs;
+    }
+    // No command is running, so a run that seems to be has ended without reporting an outcome.
+    for run in &mut runs {
+        if run.outcome == sight::Outcome::Running {
+            run.outcome = sight::Outcome::Unknown;
+        }
+    }
+    runs
+}
+
+/// Tells the person how the tests stand, and reminds the agent of the rules that are unmet.
+fn check_rules(
+    context: &Context,
+    evidence: &Evidence,
+    subject: Subject,
+    last_edits: &LastEdits,
+    ending: Ending,
+    reply: &mut Reply,
+) -> Result<()> {
+    let (policy, tree) = (&context.policy, evidence.tree);
+    let has_open_reminders = has_open_reminders(context, tree);
     let (mut untested, mut good_news) = (None, None);
     if let Some(rule) = policy.built_in(RuleKind::TestsRun)
         && let Some(finding) = evidence.find(rule, subject)?
     {
         if rule.tells_user {
-            let line = line_on_tests(context, tree, &finding, &versions)?;
+            let line = line_on_tests(context, tree, &finding, last_edits)?;
             if ending == Ending::First && finding.standing <= Standing::Running {
                 good_news = line;
             } else {
@@ -180,13 +200,14 @@ fn review_changes(
     }
     let Evaluation { mut unmet, waived } =
         evaluation::unmet_rules(tree, policy, Level::Remind, subject)?;
-    let mut touched: Vec<_> = versions.keys().copied().collect();
-    touched.retain(|path| {
-        !unmet.iter().any(|found| {
-            found.rule.kind == RuleKind::WeakenedTests
-                && found.triggers.iter().any(|own| own == path)
-        })
-    });
+    // A file whose tests are already reported as weakened needs no second finding.
+    let mut touched: Vec<_> = last_edits.keys().copied().collect();
+    for found in unmet
+        .iter()
+        .filter(|found| found.rule.kind == RuleKind::WeakenedTests)
+    {
+        touched.retain(|path| !found.triggers.iter().any(|trigger| trigger == path));
+    }
     unmet.extend(evidence.dropped_failures(policy, &touched));
     unmet.extend(untested);
     if has_open_reminders {
@@ -195,7 +216,7 @@ fn review_changes(
     if ending == Ending::Repeat {
         return Ok(());
     }
-    remind(context, tree, unmet, &versions, reply)?;
+    remind(context, tree, unmet, last_edits, reply)?;
     // If the agent got a reminder, the news that the tests pass waits until it has answered.
     if reply.for_model.is_empty() {
         reply.for_user.extend(good_news);
@@ -209,16 +230,17 @@ fn line_on_tests(
     context: &Context,
     tree: &WorkTree,
     finding: &Finding,
-    versions: &Versions,
+    last_edits: &LastEdits,
 ) -> Result<Option<String>> {
     let clause = finding.standing.clause();
     context.conversation.remember(|memory| {
         let mut changed: Vec<_> = finding.changed.iter().collect();
-        let version = |path: &RepoPath| versions.get(path.as_str()).cloned().unwrap_or_default();
-        changed.sort_by_cached_key(|path| std::cmp::Reverse(version(path)));
+        let last_edit =
+            |path: &RepoPath| last_edits.get(path.as_str()).cloned().unwrap_or_default();
+        changed.sort_by_cached_key(|path| std::cmp::Reverse(last_edit(path)));
         let files = changed
             .iter()
-            .map(|path| ((*path).clone(), format!("{} {clause}", version(path))));
+            .map(|path| ((*path).clone(), format!("{} {clause}", last_edit(path))));
         if !memory.say("tests", files) && !memory.test_lines.contains_key(&tree.root) {
             return None;
         }
@@ -262,21 +284,22 @@ fn note_heeded(
     Ok(())
 }
 
+/// Gives the agent one reminder, of the unmet rules that it has not yet heard of for these edits.
 fn remind(
     context: &Context,
     tree: &WorkTree,
     mut unmet: Vec<Unmet>,
-    versions: &Versions,
+    last_edits: &LastEdits,
     reply: &mut Reply,
 ) -> Result<()> {
     if unmet.is_empty() {
         return Ok(());
     }
     let policy = &context.policy;
-    let version = |path: &RepoPath| {
+    let last_edit = |path: &RepoPath| {
         (
             path.clone(),
-            versions.get(path.as_str()).cloned().unwrap_or_default(),
+            last_edits.get(path.as_str()).cloned().unwrap_or_default(),
         )
     };
     // Nothing is said unless it was also remembered, so a full disk cannot make this repeat itself.
@@ -284,7 +307,7 @@ fn remind(
         unmet.retain(|unmet| {
             let is_edited_again = memory.say(
                 &rules::topic(&unmet.rule.name),
-                unmet.triggers.iter().map(version),
+                unmet.triggers.iter().map(last_edit),
             );
             match unmet.said_once_as() {
                 Some(name) => memory.say("once", [(name, String::new())]),

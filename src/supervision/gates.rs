@@ -8,7 +8,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use checkrein_core::event::Reply;
+use checkrein_core::event::{Reply, ToolOutput};
 use checkrein_core::text::some_of;
 use checkrein_core::ticket::approvers;
 use checkrein_core::ticket::record::{Approval, How, Record, RecordBody};
@@ -375,8 +375,8 @@ fn postponed_step_file(context: &Context) -> PathBuf {
 
 /// Tells the next step after a subagent's call. One in the background has only begun, so then the
 /// step waits for the prompt that brings its report.
-pub fn after_subagent(context: &Context, is_running: bool, reply: &mut Reply) -> Result<()> {
-    if is_running {
+pub fn after_subagent(context: &Context, output: &ToolOutput, reply: &mut Reply) -> Result<()> {
+    if output.is_pending {
         files::write_unsynced(&postponed_step_file(context), b"")
     } else {
         advise(context, reply)

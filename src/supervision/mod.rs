@@ -14,9 +14,11 @@ pub mod hints;
 pub mod jj_commit;
 pub mod losses;
 pub mod masking;
+pub mod refusals;
 pub mod reviewers;
 pub mod test_runs;
 pub mod writes;
+pub mod written_files;
 
 use checkrein_shell::{Effect, Invocation};
 
