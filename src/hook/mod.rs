@@ -204,7 +204,7 @@ fn answer_event(client: &dyn Client, event: &Event, name: &str) -> Answer {
     let is_refused_by_rule = matches!(&responded, Ok(reply) if reply.verdict == Verdict::Deny);
     let reply = responded.unwrap_or_else(|error| reply_to_error(event, &error));
     let mut answer = client.render(name, &reply);
-    // A probe tests the installed hook. It learns the version, and whether a rule refused its call
+    // `checkrein doctor` sends a probe. It learns the version, and whether a rule refused its call
     // or an error did.
     if event.conversation == client::PROBE {
         answer.stderr = VERSION_LINE.into();

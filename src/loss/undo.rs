@@ -51,10 +51,10 @@ fn is_back(kept: &KeptRef) -> bool {
 
 /// The copy that a plain `checkrein undo` brings back. `all` is newest first.
 pub fn usual_copy(all: Vec<KeptCopy>) -> Option<KeptCopy> {
-    let is_discarded = |copy: &KeptCopy| {
-        !copy.is_passed_over
-            && !(copy.files.iter().all(KeptFile::is_in_place) && copy.refs.iter().all(is_back))
+    let is_all_back = |copy: &KeptCopy| {
+        copy.files.iter().all(KeptFile::is_in_place) && copy.refs.iter().all(is_back)
     };
+    let is_discarded = |copy: &KeptCopy| !copy.is_passed_over && !is_all_back(copy);
     // An agent that clears up its own scratch files must not stand in the way of a person's work.
     let discarded = all
         .iter()
