@@ -24,7 +24,7 @@ pub fn run(args: &Args) -> Result<Exit> {
     let file = resolve(&Disk, &here()?.join(&args.file));
     // Detection needs neither git nor a policy.
     let tree = project_at(&file).unwrap_or_else(|| WorkTree::plain(Path::new("/")));
-    let policy = policy_of(&tree)?.map_or_else(|| client::parse_policy("version = 1"), Ok)?;
+    let policy = policy_of(&tree)?.map_or_else(client::blank_policy, Ok)?;
     let path = tree.relative(&file).unwrap_or_default();
     let command =
         test_command::test_command(&Disk, &policy, &tree.root, &path).ok_or_else(|| {

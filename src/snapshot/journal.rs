@@ -31,12 +31,6 @@ pub fn append(
     store::append(&file_for(tree, EXTENSION), &text)
 }
 
-/// A work tree has no journal before its first look, so a missing file counts as empty. So does one
-/// that cannot be read: hooks then find no earlier changes, but do not fail.
-fn read(file: &Path) -> String {
-    std::fs::read_to_string(file).unwrap_or_default()
-}
-
 /// The lines that were seen at `moment` or later, newest first, each as text and parsed.
 fn lines_since(text: &str, moment: Moment) -> impl Iterator<Item = (&str, Line)> {
     text.lines()
@@ -47,7 +41,7 @@ fn lines_since(text: &str, moment: Moment) -> impl Iterator<Item = (&str, Line)>
 
 /// The lines that were seen at this moment or later, oldest first.
 pub fn since(tree: &WorkTree, moment: Moment) -> Vec<Line> {
-    let text = read(&file_for(tree, EXTENSION));
+    let text = store::read_appended(&file_for(tree, EXTENSION));
     let mut lines: Vec<_> = lines_since(&text, moment).map(|(_, line)| line).collect();
     lines.reverse();
     lines
@@ -56,7 +50,7 @@ pub fn since(tree: &WorkTree, moment: Moment) -> Vec<Line> {
 /// Drops the lines that were seen before this moment from the journal in `file`. The caller must
 /// hold the lock, or a line that is appended meanwhile would be lost.
 pub fn forget_before(file: &Path, moment: Moment) -> Result<()> {
-    let text = read(file);
+    let text = store::read_appended(file);
     let first = text
         .lines()
         .find_map(|line| serde_json::from_str::<Line>(line).ok());

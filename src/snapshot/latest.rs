@@ -43,7 +43,7 @@ impl Latest {
     }
 
     pub fn read(file: PathBuf) -> Self {
-        let text = std::fs::read_to_string(&file).unwrap_or_default();
+        let text = store::read_appended(&file);
         Self { file, text }
     }
 

@@ -35,10 +35,15 @@ pub fn json_line(value: &impl Serialize) -> Result<String> {
         .map_err(|cause| Error::new(format!("cannot write a record: {cause}")))
 }
 
+/// The text of a file that grows by appending, which is empty if there is none. A write that was
+/// cut short may end inside a character, and that must spoil only its own line.
+pub fn read_appended(path: &Path) -> String {
+    files::decoded(&fs::read(path).unwrap_or_default())
+}
+
 /// The older and the newer part of a log that [`append_bounded`] writes.
 pub fn both_files(path: &Path) -> [String; 2] {
-    [path.with_extension("old"), path.to_owned()]
-        .map(|path| files::read_lossy(&path).unwrap_or_default())
+    [path.with_extension("old"), path.to_owned()].map(|path| read_appended(&path))
 }
 
 /// One write to a file that is opened for appending does not mix with another's.

@@ -170,6 +170,21 @@ fn whatever_a_script_takes_comes_back_and_both_are_told() {
 }
 
 #[test]
+fn a_write_that_was_cut_inside_a_character_spoils_no_later_copy() {
+    let repo = project(POLICY);
+    repo.start();
+    repo.write("src/a.js", "an afternoon\n");
+    repo.agent_runs_hidden("echo made > b.txt");
+    repo.ok(r"cd .git/checkrein/undo/trees; printf '\n\303' | tee -a *.snapshot *.journal");
+    repo.agent_runs_hidden("rm src/a.js")
+        .1
+        .tells(&["src/a.js", "checkrein undo 1"]);
+    has(&repo.ok("checkrein undo --turn --list"), &["b.txt"]);
+    repo.ok("checkrein undo --yes");
+    assert_eq!(repo.read("src/a.js"), "an afternoon\n");
+}
+
+#[test]
 fn an_edit_a_move_a_stash_and_a_commit_are_no_alarm() {
     for script in [
         "sed -i s/afternoon/evening/ src/a.js",
