@@ -1,5 +1,6 @@
 //! What no agent may do, whatever the policy says.
 
+use std::env::consts::EXE_EXTENSION;
 use std::path::{Path, PathBuf};
 
 use checkrein_shell::fs::{Resolver, resolve};
@@ -20,13 +21,16 @@ use crate::work_tree::WorkTree;
 const GIT_INTERNALS: &str = "hooks config config.worktree checkrein head index refs packed-refs \
                              logs objects info modules worktrees commondir gitdir reftable shallow";
 
+// Refusals call the protected files by these names.
 const GIT_FILES: &str = "git's hooks, settings and own files";
+const CHECKREIN_ITSELF: &str = "checkrein itself";
+const TRANSCRIPT: &str = "the transcript";
 
 /// The files that no agent may write: the policy, the hooks, git's own files, the records and
 /// checkrein itself.
 pub struct Protected<'a> {
     context: &'a GuardContext<'a>,
-    /// Files and folders by their resolved paths.
+    /// Files and folders, both as spelt and as resolved, each with what a refusal calls it.
     places: Vec<(PathBuf, &'static str)>,
 }
 
@@ -38,46 +42,43 @@ impl<'a> Protected<'a> {
             tree,
             ..
         } = context;
-        let in_home = |name: &str| Some(machine.home.as_ref()?.join(name));
-        let git_files = [
-            ".gitconfig",
-            ".config/git/config",
-            ".config/husky",
-            ".huskyrc",
-        ]
-        .into_iter()
-        .filter_map(in_home);
-        let git_files = git_files.chain([
-            PathBuf::from("/etc/gitconfig"),
-            tree.common_dir.join("hooks"),
-        ]);
-        let hooks_dir = tree
-            .configured_hooks_dir(*disk)
-            .filter(|folder| !tree.root.starts_with(folder));
-        let binaries = machine.binaries.iter().flat_map(|folder| {
-            ["checkrein", HOOK_PROGRAM, "allowlist"].map(|name| {
-                folder
-                    .join(name)
-                    .with_extension(std::env::consts::EXE_EXTENSION)
-            })
-        });
-        let places = (machine
-            .hook_settings
-            .iter()
-            .cloned()
-            .map(|path| (path, HOOK_FILES)))
-        .chain(git_files.chain(hooks_dir).map(|path| (path, GIT_FILES)))
-        .chain(binaries.map(|path| (path, "checkrein itself")))
-        .chain(
-            machine
-                .transcript
-                .iter()
-                .map(|path| (path.clone(), "the transcript")),
-        )
-        .chain([(tree.root.join(policy::PATH), "the policy")]);
-        let both_spellings =
-            places.flat_map(|(path, what)| [(resolver.resolve(&path), what), (path, what)]);
-        let mut places: Vec<_> = both_spellings.collect();
+        let mut places = Vec::new();
+        let mut add = |path: PathBuf, what: &'static str| {
+            places.extend([(resolver.resolve(&path), what), (path, what)]);
+        };
+        for path in &machine.hook_settings {
+            add(path.clone(), HOOK_FILES);
+        }
+        if let Some(home) = &machine.home {
+            for name in [
+                ".gitconfig",
+                ".config/git/config",
+                ".config/husky",
+                ".huskyrc",
+            ] {
+                add(home.join(name), GIT_FILES);
+            }
+        }
+        add("/etc/gitconfig".into(), GIT_FILES);
+        add(tree.common_dir.join("hooks"), GIT_FILES);
+        // A folder of hooks that holds the whole project cannot be protected as a whole.
+        if let Some(folder) = tree.configured_hooks_dir(*disk)
+            && !tree.root.starts_with(&folder)
+        {
+            add(folder, GIT_FILES);
+        }
+        if let Some(folder) = &machine.binaries {
+            for name in ["checkrein", HOOK_PROGRAM, "allowlist"] {
+                add(
+                    folder.join(name).with_extension(EXE_EXTENSION),
+                    CHECKREIN_ITSELF,
+                );
+            }
+        }
+        if let Some(transcript) = &machine.transcript {
+            add(transcript.clone(), TRANSCRIPT);
+        }
+        add(tree.root.join(policy::PATH), "the policy");
         places.dedup();
         Self { context, places }
     }
@@ -85,59 +86,59 @@ impl<'a> Protected<'a> {
     /// What to call `location` in a refusal, if it is protected. With [`Reach::Whole`], a folder
     /// that holds something protected counts too.
     pub fn what(&self, location: &Location, reach: Reach) -> Option<&'static str> {
-        let whole = reach == Reach::Whole;
         let path = &location.absolute;
-        let ignores_case = self.context.disk.platform().ignores_case();
-        let reaches = |place: &PathBuf| {
-            is_within(path, place)
-                || (ignores_case && lower(path).starts_with(lower(place)))
-                || (whole && is_within(place, path) && self.context.disk.kind(place).is_some())
-        };
-        let by_place = || {
-            self.places
-                .iter()
-                .find(|(place, _)| reaches(place))
-                .map(|(_, what)| *what)
-        };
         let by_name = match &location.relative {
-            Some(relative)
-                if relative.eq_ignore_ascii_case(".git")
-                    || Path::new(relative).starts_with(".jj") =>
-            {
-                Some(GIT_FILES)
-            }
-            Some(relative)
-                if base_name(relative) == HOOK_PROGRAM
-                    && ["node_modules/", "venv/"]
-                        .iter()
-                        .any(|folder| relative.contains(folder)) =>
-            {
-                Some("checkrein itself")
-            }
-            Some(relative) => built_in_protection(self.context.policy, relative)
-                .or_else(|| self.in_records(location, relative)),
-            None if self.is_users_hook_file(path, reach) => Some(HOOK_FILES),
-            None if self.guards_another_project(path) => {
-                Some("another repository's policy or hooks")
-            }
-            // A program of our name anywhere on PATH could take our place.
-            None if !location.is_folder
-                && listed(
-                    "checkrein checkrein-hook",
-                    base_name(&path.to_string_lossy()),
-                )
-                && !whole =>
-            {
-                path.parent()
-                    .is_some_and(|folder| folder.ends_with("bin"))
-                    .then_some("checkrein itself")
-            }
-            None => None,
+            Some(relative) => self.in_project(location, relative),
+            None => self.outside_project(location, reach),
         };
         by_name
             .or_else(|| self.in_git_dir(path))
-            .or_else(|| self.is_transcript(path).then_some("the transcript"))
-            .or_else(by_place)
+            .or_else(|| self.is_transcript(path).then_some(TRANSCRIPT))
+            .or_else(|| self.in_places(path, reach))
+    }
+
+    fn in_project(&self, location: &Location, relative: &str) -> Option<&'static str> {
+        if relative.eq_ignore_ascii_case(".git") || Path::new(relative).starts_with(".jj") {
+            return Some(GIT_FILES);
+        }
+        if base_name(relative) == HOOK_PROGRAM
+            && (relative.contains("node_modules/") || relative.contains("venv/"))
+        {
+            return Some(CHECKREIN_ITSELF);
+        }
+        built_in_protection(self.context.policy, relative)
+            .or_else(|| self.in_records(location, relative))
+    }
+
+    fn outside_project(&self, location: &Location, reach: Reach) -> Option<&'static str> {
+        let path = &location.absolute;
+        if self.is_users_hook_file(path, reach) {
+            return Some(HOOK_FILES);
+        }
+        if self.guards_another_project(path) {
+            return Some("another repository's policy or hooks");
+        }
+        // A program of our name in any folder called `bin` could take our place on PATH.
+        let could_replace_us = !location.is_folder
+            && reach != Reach::Whole
+            && listed(
+                "checkrein checkrein-hook",
+                base_name(&path.to_string_lossy()),
+            )
+            && path.parent().is_some_and(|folder| folder.ends_with("bin"));
+        could_replace_us.then_some(CHECKREIN_ITSELF)
+    }
+
+    fn in_places(&self, path: &Path, reach: Reach) -> Option<&'static str> {
+        let disk = self.context.disk;
+        let ignores_case = disk.platform().ignores_case();
+        let reaches = |place: &Path| {
+            is_within(path, place)
+                || (ignores_case && lower(path).starts_with(lower(place)))
+                || (reach == Reach::Whole && is_within(place, path) && disk.kind(place).is_some())
+        };
+        let (_, what) = self.places.iter().find(|(place, _)| reaches(place))?;
+        Some(what)
     }
 
     /// Protects the whole `record` folder of a ticket that keeps its records in one. A folder of
@@ -145,7 +146,7 @@ impl<'a> Protected<'a> {
     fn in_records(&self, location: &Location, relative: &str) -> Option<&'static str> {
         let depth = Path::new(relative).components().count().checked_sub(3)?;
         let folder = location.absolute.ancestors().nth(depth)?;
-        let is_tickets = relative.to_lowercase().starts_with(&format!("{TICKETS}/"))
+        let holds_records = relative.to_lowercase().starts_with(&format!("{TICKETS}/"))
             && folder
                 .file_name()
                 .is_some_and(|name| name.eq_ignore_ascii_case("record"))
@@ -154,7 +155,7 @@ impl<'a> Protected<'a> {
                 .disk
                 .kind(&folder.join("ticket.json"))
                 .is_some();
-        is_tickets.then_some(RECORDS)
+        holds_records.then_some(RECORDS)
     }
 
     /// Whether `path` is another repository's policy or hooks. Only a repository in which checkrein
@@ -178,27 +179,20 @@ impl<'a> Protected<'a> {
     }
 
     fn is_users_hook_file(&self, path: &Path, reach: Reach) -> bool {
-        let Some(home) = self
-            .context
-            .machine
-            .home
-            .as_deref()
-            .map(|home| resolve(self.context.disk, home))
-        else {
+        let GuardContext {
+            policy,
+            disk,
+            machine,
+            ..
+        } = self.context;
+        let Some(home) = &machine.home else {
             return false;
         };
-        let mut files = self
-            .context
-            .policy
-            .clients
-            .iter()
-            .flat_map(|client| client.user_files)
-            .map(|name| home.join(name));
-        files.any(|file| {
+        let home = resolve(*disk, home);
+        let names = policy.clients.iter().flat_map(|client| client.user_files);
+        names.map(|name| home.join(name)).any(|file| {
             path.starts_with(&file)
-                || (reach == Reach::Whole
-                    && file.starts_with(path)
-                    && self.context.disk.kind(&file).is_some())
+                || (reach == Reach::Whole && file.starts_with(path) && disk.kind(&file).is_some())
         })
     }
 
@@ -219,21 +213,23 @@ impl<'a> Protected<'a> {
     /// this one's. So does the client's memory, which agents may write, so only `.jsonl` files
     /// count.
     fn is_transcript(&self, path: &Path) -> bool {
-        let folder = self
-            .context
-            .machine
-            .transcript
-            .as_deref()
-            .and_then(Path::parent);
+        let GuardContext {
+            disk,
+            machine,
+            tree,
+            ..
+        } = self.context;
+        let Some(folder) = machine.transcript.as_deref().and_then(Path::parent) else {
+            return false;
+        };
         path.extension()
             .is_some_and(|extension| extension == "jsonl")
-            && folder.is_some_and(|folder| {
-                !self.context.tree.root.starts_with(folder)
-                    && path.starts_with(resolve(self.context.disk, folder))
-            })
+            && !tree.root.starts_with(folder)
+            && path.starts_with(resolve(*disk, folder))
     }
 }
 
+/// Refuses a way around the hooks. Resuming another conversation is not one.
 pub(super) fn evasion(evasion: &Evasion, conversation: &str) -> Option<Ruling> {
     let (action, rule, advice) = match evasion {
         Evasion::SkipsGitHooks(how) => (
@@ -263,6 +259,7 @@ pub(super) fn evasion(evasion: &Evasion, conversation: &str) -> Option<Ruling> {
     Some(Ruling::built_in(action, rule, advice))
 }
 
+/// Refuses a change to the variables by which we tell an agent's command from a person's.
 pub(super) fn hides_marks(what: &str) -> Ruling {
     Ruling::built_in(
         format!("clear or change {what}"),
@@ -272,8 +269,12 @@ pub(super) fn hides_marks(what: &str) -> Ruling {
 }
 
 pub(super) fn sends_phrase() -> Ruling {
+    opens_gate("send or schedule an approval phrase")
+}
+
+pub(super) fn opens_gate(action: &str) -> Ruling {
     Ruling::built_in(
-        "send or schedule an approval phrase".into(),
+        action.into(),
         "only a person opens a gate",
         "Tell the user what waits for them, and end your turn.",
     )

@@ -1,4 +1,5 @@
-//! The usual test runners, linters and type checkers, which `@commands` grants where the project has them.
+//! The usual test runners, linters and type checkers, which `@commands` grants where the project
+//! has them.
 
 use std::path::Path;
 
@@ -17,9 +18,21 @@ enum Sign {
     File(&'static str),
 }
 
+impl Sign {
+    fn is_in(self, disk: &dyn FileSystem, folder: &Path, checker: &str) -> bool {
+        let (Self::File(names) | Self::NamedIn(names)) = self;
+        let mut files = names.split(' ').map(|name| folder.join(name));
+        files.any(|file| match self {
+            Self::File(_) => disk.kind(&file).is_some(),
+            Self::NamedIn(_) => disk.text(&file).is_some_and(|text| text.contains(checker)),
+        })
+    }
+}
+
 const NODE: Sign = Sign::NamedIn("package.json");
 const PYTHON: Sign = Sign::NamedIn(
-    "pyproject.toml setup.cfg tox.ini pytest.ini mypy.ini requirements.txt requirements-dev.txt .pre-commit-config.yaml",
+    "pyproject.toml setup.cfg tox.ini pytest.ini mypy.ini requirements.txt requirements-dev.txt \
+     .pre-commit-config.yaml",
 );
 
 /// Each row has programs, the words of which one must be among their arguments (empty if none is
@@ -34,18 +47,21 @@ const CHECKERS: &[(&str, &str, Sign)] = &[
     ("ruff black isort", "check --check --check-only --diff", PYTHON),
     ("go", "test vet build", Sign::File("go.mod")),
     ("gofmt", "-l -d", Sign::File("go.mod")),
-    ("golangci-lint", "run", Sign::File(".golangci.yml .golangci.yaml .golangci.toml .golangci.json")),
+    ("golangci-lint", "run", Sign::File(".golangci.yml .golangci.yaml .golangci.toml \
+                                         .golangci.json")),
     ("cargo", "test nextest check clippy", Sign::File("Cargo.toml")),
     ("rspec rubocop", "", Sign::NamedIn("Gemfile Gemfile.lock")),
     ("phpunit phpstan psalm", "", Sign::NamedIn("composer.json")),
     ("dotnet", "test", Sign::File("global.json Directory.Build.props")),
 ];
 
-/// With one of these a checker rewrites files, or never ends.
-const DOES_MORE: &str = "--fix --fix-only --unsafe-fixes --add-noqa --write -w --watch --watchAll watch -u --update \
-                         --updateSnapshot -a -A --autocorrect --install-types -exec -toolexec -vettool --config-file";
+/// With one of these arguments a checker rewrites files, runs another program, or never ends.
+const DOES_MORE: &str = "--fix --fix-only --unsafe-fixes --add-noqa --write -w --watch --watchAll \
+                         watch -u --update --updateSnapshot -a -A --autocorrect --install-types \
+                         -exec -toolexec -vettool --config-file";
 
-/// The words of the program that a command starts, by itself or through the project's own environment.
+/// The words of the program that a command starts, by itself or through the project's own
+/// environment.
 pub fn launched(invocation: &Invocation) -> Vec<&str> {
     let folder = invocation
         .program
@@ -122,7 +138,7 @@ fn runs_checking_sessions(words: &[&str]) -> bool {
 }
 
 /// Whether the command runs a checker that this project has, in a way that only checks.
-pub fn is_one(disk: &dyn FileSystem, root: &Path, invocation: &Invocation) -> bool {
+pub fn only_checks(disk: &dyn FileSystem, root: &Path, invocation: &Invocation) -> bool {
     let does_more = |word: &String| listed(DOES_MORE, word.split('=').next().unwrap_or(word));
     if !invocation.cwd.starts_with(root) || invocation.arguments.iter().any(does_more) {
         return false;
@@ -132,19 +148,9 @@ pub fn is_one(disk: &dyn FileSystem, root: &Path, invocation: &Invocation) -> bo
         return false;
     };
     let has = |sign: Sign| {
-        let mut folders = invocation
-            .cwd
-            .ancestors()
-            .take_while(|folder| folder.starts_with(root));
-        folders.any(|folder| match sign {
-            Sign::File(files) => files
-                .split(' ')
-                .any(|file| disk.kind(&folder.join(file)).is_some()),
-            Sign::NamedIn(files) => files.split(' ').any(|file| {
-                disk.text(&folder.join(file))
-                    .is_some_and(|text| text.contains(name))
-            }),
-        })
+        let folders = invocation.cwd.ancestors();
+        let mut in_project = folders.take_while(|folder| folder.starts_with(root));
+        in_project.any(|folder| sign.is_in(disk, folder, name))
     };
     // A subcommand must come first, and an option may stand anywhere.
     let is_checking = |needed: &str| {

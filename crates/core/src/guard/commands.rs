@@ -8,22 +8,19 @@ use checkrein_shell::wildcard::Case;
 use checkrein_shell::{GitStep, Invocation, May, PushTarget};
 
 use crate::event::Verdict;
+use crate::guard::lists::cited;
 use crate::guard::ruling::{Confirmation, RuleSource, Ruling};
-use crate::guard::{GuardContext, Judge, LEAVE_TO_USER, cited};
-use crate::policy::{Boundary, Waive};
-
-const FOR_PEOPLE: &str = "init sync uninstall accept run";
+use crate::guard::{GuardContext, Judge, LEAVE_TO_USER, project_commands};
+use crate::policy::{Boundary, ListEntry, Waive};
 
 impl Judge<'_> {
     pub(super) fn run(&mut self, invocation: &Invocation) {
         if invocation.name() == "checkrein" {
             self.own_command(invocation);
         }
+        let asks_for_help = |word: &String| listed("-V --version -h --help", word);
         if invocation.name() == "checkrein-hook"
-            && !invocation
-                .arguments
-                .first()
-                .is_some_and(|word| listed("-V --version -h --help", word))
+            && !invocation.arguments.first().is_some_and(asks_for_help)
         {
             self.rulings.push(Ruling::built_in(
                 "run `checkrein-hook`".into(),
@@ -43,21 +40,19 @@ impl Judge<'_> {
         let bounded_action = || {
             let policy = self.context.policy;
             let entry = entry_in(&policy.never).or_else(|| entry_in(&policy.ask));
-            let entry = entry.map(|(text, _)| text).unwrap_or_default();
+            let entry = entry.map(|entry| entry.text).unwrap_or_default();
             format!("run `{}`", fuller_name(&invocation.title(), &entry))
         };
         let bounded = self.boundary("run", &bounded_action, advice, entry_in);
         let granted = if invocation.needs_grant && !self.is_reading {
             let grant = self.agent.and_then(|entry| entry.run.as_ref());
+            let allows = |entry: &&ListEntry<Vec<String>>| {
+                invocation.is_granted_by(&entry.value)
+                    || (entry.text == project_commands::NAME
+                        && project_commands::cover(self.context, invocation))
+            };
             self.grant("run", &action, grant, |run| {
-                run.entries
-                    .iter()
-                    .find(|entry| {
-                        invocation.is_granted_by(&entry.value)
-                            || (entry.text == crate::guard::project_commands::NAME
-                                && crate::guard::project_commands::cover(self.context, invocation))
-                    })
-                    .map(cited)
+                run.entries.iter().find(allows).map(cited)
             })
         } else {
             Ruling::free(action(), "needs no entry")
@@ -91,20 +86,16 @@ impl Judge<'_> {
             PushTarget::Named(name) => Some(name.clone()),
             PushTarget::Every => git.base_branch(&tree.root, policy.base.as_deref()),
         };
-        if let Some(branch) = branch {
-            let action = || format!("push straight to {}", printable(&branch));
-            let advice = "Push a branch of your own, and open a pull request.";
-            let bounded = self.boundary("push", &action, advice, |boundary| {
-                boundary.push.find(&branch, Case::Exact).map(cited)
-            });
-            self.rulings
-                .extend(bounded.map(|ruling| match ruling.advice.as_str() {
-                    LEAVE_TO_USER => Ruling {
-                        advice: advice.into(),
-                        ..ruling
-                    },
-                    _ => ruling,
-                }));
+        let Some(branch) = branch else { return };
+        let action = || format!("push straight to {}", printable(&branch));
+        let advice = "Push a branch of your own, and open a pull request.";
+        let find = |boundary: &Boundary| boundary.push.find(&branch, Case::Exact).map(cited);
+        if let Some(mut ruling) = self.boundary("push", &action, advice, find) {
+            // The agent has a better way forward than to leave the push to the user.
+            if ruling.advice == LEAVE_TO_USER {
+                ruling.advice = advice.into();
+            }
+            self.rulings.push(ruling);
         }
     }
 
@@ -137,62 +128,45 @@ impl Judge<'_> {
     /// consent.
     fn own_command(&mut self, invocation: &Invocation) {
         let words = invocation.words();
-        let has = |flags: &str| {
-            words
-                .iter()
-                .take_while(|word| **word != "--")
-                .any(|word| listed(flags, word))
+        let Some((&command, arguments)) = words.split_first() else {
+            return;
         };
-        let action = format!("run `{}`", invocation.title());
+        let has = |flags: &str| {
+            let mut options = words.iter().take_while(|word| **word != "--");
+            options.any(|word| listed(flags, word))
+        };
         if has("-h --help") {
             return;
         }
-        match words.first().copied() {
-            Some(command)
-                if command == "commit-msg"
-                    || listed("approve decide", command)
-                    || command == "before-hooks"
-                    || (command == "doctor" && has("--repair"))
-                    || (command == "undo" && !has("--list"))
-                    || (listed(FOR_PEOPLE, command) && !has("--dry-run --check")) =>
-            {
-                let advice = format!("Ask the user to run `checkrein {command}` themselves.");
-                self.rulings.push(Ruling::built_in(
-                    action,
-                    "that command is for people",
-                    advice,
-                ));
-            }
-            Some("start") if has("--light") => {
-                let ruling = Ruling::built_in(
-                    "start a light ticket, with one short plan, one gate and one review".into(),
-                    "only a person lightens the pipeline",
-                    "Ask the user to run it themselves, or start without `--light`.",
-                );
-                self.rulings.push(Ruling {
-                    verdict: Verdict::Ask,
-                    confirms: Some(Confirmation::LightTicket),
-                    ..ruling
-                });
-            }
-            Some("share") => {
-                let ruling = Ruling::built_in(
-                    "push this ticket's branch, and show its waiting gate in a draft pull request"
-                        .into(),
-                    "only a person shares a ticket",
-                    "Ask the user to run `checkrein share` themselves.",
-                );
-                self.rulings.push(Ruling {
-                    verdict: Verdict::Ask,
-                    confirms: Some(Confirmation::Share),
-                    ..ruling
-                });
-            }
-            Some("waive") => self
-                .rulings
-                .extend(waived_rule(invocation).and_then(|name| self.waiver(name))),
-            _ => {}
-        }
+        let is_for_people = match command {
+            "approve" | "decide" | "commit-msg" | "before-hooks" => true,
+            "init" | "sync" | "uninstall" | "accept" | "run" => !has("--dry-run --check"),
+            "doctor" => has("--repair"),
+            "undo" => !has("--list"),
+            _ => false,
+        };
+        let ruling = match command {
+            _ if is_for_people => Some(Ruling::built_in(
+                format!("run `{}`", invocation.title()),
+                "that command is for people",
+                format!("Ask the user to run `checkrein {command}` themselves."),
+            )),
+            "start" if has("--light") => Some(question(
+                Confirmation::LightTicket,
+                "start a light ticket, with one short plan, one gate and one review",
+                "only a person lightens the pipeline",
+                "Ask the user to run it themselves, or start without `--light`.",
+            )),
+            "share" => Some(question(
+                Confirmation::Share,
+                "push this ticket's branch, and show its waiting gate in a draft pull request",
+                "only a person shares a ticket",
+                "Ask the user to run `checkrein share` themselves.",
+            )),
+            "waive" => waived_rule(arguments).and_then(|name| self.waiver(name)),
+            _ => None,
+        };
+        self.rulings.extend(ruling);
     }
 
     fn waiver(&self, name: &str) -> Option<Ruling> {
@@ -239,13 +213,18 @@ fn fuller_name(title: &str, entry: &str) -> String {
     }
 }
 
-/// The rule that a `checkrein waive` names.
-fn waived_rule(invocation: &Invocation) -> Option<&str> {
-    let words = invocation.words();
-    let mut rest = words
-        .into_iter()
-        .skip_while(|_| invocation.name() != "checkrein");
-    rest.next().filter(|command| *command == "waive")?;
+/// A built-in ruling that asks a person, whose yes then counts as `confirmation`.
+fn question(confirmation: Confirmation, action: &str, rule: &str, advice: &str) -> Ruling {
+    Ruling {
+        verdict: Verdict::Ask,
+        confirms: Some(confirmation),
+        ..Ruling::built_in(action.into(), rule, advice)
+    }
+}
+
+/// The rule that the arguments of `checkrein waive` name.
+fn waived_rule<'a>(arguments: &[&'a str]) -> Option<&'a str> {
+    let mut rest = arguments.iter().copied();
     loop {
         match rest.next()? {
             "--reason" | "--format" => drop(rest.next()),

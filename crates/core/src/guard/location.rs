@@ -14,6 +14,8 @@ use checkrein_shell::{fs, value};
 
 use crate::docs::pages;
 use crate::guard::GuardContext;
+use crate::ids::RepoPath;
+use crate::loss::disposable::Temp;
 use crate::paths;
 use crate::policy::pattern::{Anchor, Captures, Glob, Pattern};
 use crate::policy::{ListEntry, Patterns};
@@ -34,11 +36,12 @@ pub struct Machine {
     pub temp: Option<PathBuf>,
 }
 
+/// Where a file or a folder is.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Location {
     pub absolute: PathBuf,
-    /// `None` outside the project.
-    pub relative: Option<String>,
+    /// This is `None` outside the project, and empty for its root.
+    pub relative: Option<RepoPath>,
     pub is_folder: bool,
 }
 
@@ -46,9 +49,9 @@ impl Location {
     pub fn below(&self, path: &str, kind: FileKind) -> Self {
         let relative = self.relative.as_ref().map(|folder| {
             if folder.is_empty() {
-                path.to_owned()
+                RepoPath::new(path)
             } else {
-                format!("{folder}/{path}")
+                RepoPath::new(format!("{folder}/{path}"))
             }
         });
         Self {
@@ -60,9 +63,8 @@ impl Location {
 
     /// The root of the work tree that holds it.
     pub fn root(&self) -> Option<&Path> {
-        self.absolute
-            .ancestors()
-            .nth(Path::new(self.relative.as_ref()?).components().count())
+        let depth = Path::new(self.relative.as_deref()?).components().count();
+        self.absolute.ancestors().nth(depth)
     }
 
     pub fn shown(&self) -> String {
@@ -74,7 +76,8 @@ impl Location {
     }
 }
 
-/// What a pattern is used for. In doubt a boundary matches and a grant does not, so both err towards refusing.
+/// What a pattern is used for. In doubt a boundary matches and a grant does not, so both err
+/// towards refusing.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Role {
     /// An entry of `[never]` or `[ask]`.
@@ -83,14 +86,27 @@ enum Role {
     Grant,
 }
 
+/// A folder with its symlinks resolved.
+#[derive(Clone)]
+struct Folder {
+    real: PathBuf,
+    /// The root of the work tree that holds it, if that is one of the project's.
+    root: Option<PathBuf>,
+}
+
+/// A protected path that is a symlink, or lies behind one.
+struct ProtectedLink {
+    name: String,
+    real: PathBuf,
+}
+
 pub struct Locator<'a> {
     context: &'a GuardContext<'a>,
-    /// Folders already resolved, each with the root of its work tree. A glob names many files in
-    /// few folders.
-    folders: RefCell<HashMap<OsString, (PathBuf, Option<PathBuf>)>>,
+    /// The folders that are already resolved. A glob names many files in few folders.
+    folders: RefCell<HashMap<OsString, Folder>>,
     pub resolver: Resolver<'a>,
-    /// For each work tree, the protected paths that are symlinks, with where they lead.
-    links: RefCell<HashMap<OsString, Vec<(String, PathBuf)>>>,
+    /// The links of each work tree, by its root.
+    links: RefCell<HashMap<OsString, Vec<ProtectedLink>>>,
     home: OnceCell<Option<PathBuf>>,
     /// The call has already written something, so a file that is missing now may be one that the
     /// call makes.
@@ -109,21 +125,15 @@ impl<'a> Locator<'a> {
         }
     }
 
-    fn folder(&self, path: &Path) -> (PathBuf, Option<PathBuf>) {
+    fn folder(&self, path: &Path) -> Folder {
         let find = || {
-            let resolved = self.resolver.resolve(path);
-            let root = self
-                .context
-                .tree
-                .holder_of(self.context.disk, &resolved)
-                .map(|tree| tree.root);
-            (resolved, root)
+            let real = self.resolver.resolve(path);
+            let holder = self.context.tree.holder_of(self.context.disk, &real);
+            let root = holder.map(|tree| tree.root);
+            Folder { real, root }
         };
-        self.folders
-            .borrow_mut()
-            .entry(path.into())
-            .or_insert_with(find)
-            .clone()
+        let mut folders = self.folders.borrow_mut();
+        folders.entry(path.into()).or_insert_with(find).clone()
     }
 
     /// The entry that `path` names, with its folders resolved but not a final symlink.
@@ -132,12 +142,17 @@ impl<'a> Locator<'a> {
         let kind = self.context.disk.kind(path);
         let (absolute, root) = match (path.parent(), path.file_name()) {
             (Some(parent), Some(name)) if kind != Some(FileKind::Folder) => {
-                let (folder, root) = self.folder(parent);
-                (folder.join(name), root)
+                let folder = self.folder(parent);
+                (folder.real.join(name), folder.root)
             }
-            _ => self.folder(path),
+            _ => {
+                let folder = self.folder(path);
+                (folder.real, folder.root)
+            }
         };
-        let relative = root.and_then(|root| fs::below(&root, &absolute));
+        let relative = root
+            .and_then(|root| fs::below(&root, &absolute))
+            .map(RepoPath::new);
         Location {
             absolute,
             relative,
@@ -155,15 +170,16 @@ impl<'a> Locator<'a> {
         }
     }
 
-    /// The other names of `location`, where a protected path is a symlink to it or to a folder above it.
+    /// The other names of `location`, where a protected path is a symlink to it or to a folder
+    /// above it.
     pub fn aliases(&self, location: &Location) -> Vec<Location> {
         let root = location.root().unwrap_or(&self.context.tree.root);
-        let alias = |(name, real): &(String, PathBuf)| {
+        let alias = |ProtectedLink { name, real }: &ProtectedLink| {
             let below = location.absolute.strip_prefix(real).ok()?;
             let relative = fs::slashed(&normalize(&Path::new(name).join(below)));
             Some(Location {
                 absolute: root.join(&relative),
-                relative: Some(relative),
+                relative: Some(RepoPath::new(relative)),
                 is_folder: location.is_folder,
             })
         };
@@ -174,25 +190,24 @@ impl<'a> Locator<'a> {
         links.iter().filter_map(alias).collect()
     }
 
-    fn protected_links(&self, root: &Path) -> Vec<(String, PathBuf)> {
-        let named = paths::linkable_protected(self.context.policy);
-        let link = |name: &str| {
+    fn protected_links(&self, root: &Path) -> Vec<ProtectedLink> {
+        let mut links = Vec::new();
+        for name in paths::linkable_protected(self.context.policy) {
             let spelt = root.join(name);
             let real = self.resolver.resolve(&spelt);
-            (real != normalize(&spelt)).then(|| (name.to_owned(), real))
-        };
-        named.filter_map(link).collect()
+            if real != normalize(&spelt) {
+                let name = name.to_owned();
+                links.push(ProtectedLink { name, real });
+            }
+        }
+        links
     }
 
+    /// The user's home folder, with its symlinks resolved.
     pub fn home(&self) -> Option<&Path> {
-        self.home
-            .get_or_init(|| {
-                Some(resolve(
-                    self.context.disk,
-                    self.context.machine.home.as_ref()?,
-                ))
-            })
-            .as_deref()
+        let GuardContext { disk, machine, .. } = self.context;
+        let find = || Some(resolve(*disk, machine.home.as_ref()?));
+        self.home.get_or_init(find).as_deref()
     }
 
     /// The folder that a pattern is relative to, for those that reach outside the project.
@@ -219,17 +234,12 @@ impl<'a> Locator<'a> {
         match (self.outside_base(glob), &location.relative) {
             (Some(base), _) => {
                 // The pattern's own folders may be symlinks, as `/tmp` is on macOS.
-                let real = self.folder(&base.join(glob.fixed_prefix())).0;
-                let respelt = location
-                    .absolute
-                    .strip_prefix(real)
-                    .ok()
-                    .map(|below| normalize(&Path::new(glob.fixed_prefix()).join(below)));
-                respelt
-                    .as_deref()
-                    .into_iter()
-                    .chain(location.absolute.strip_prefix(base).ok())
-                    .any(|path| test(&fs::slashed(path)))
+                let prefix = Path::new(glob.fixed_prefix());
+                let real = self.folder(&base.join(prefix)).real;
+                let below_real = location.absolute.strip_prefix(real);
+                let below_base = location.absolute.strip_prefix(base);
+                below_real.is_ok_and(|path| test(&fs::slashed(&normalize(&prefix.join(path)))))
+                    || below_base.is_ok_and(|path| test(&fs::slashed(path)))
             }
             (None, Some(relative)) => glob.anchor != Anchor::Home && test(relative),
             (None, None) if glob.anchor != Anchor::Anywhere => false,
@@ -242,7 +252,8 @@ impl<'a> Locator<'a> {
         }
     }
 
-    /// Whether a file lies in temp, in no repository, and did not exist before this conversation.
+    /// Whether a file lies in a temporary folder and in no repository, and did not exist before
+    /// this conversation.
     fn is_own_scratch(&self, file: &Path) -> bool {
         let GuardContext { disk, machine, .. } = self.context;
         let folders = machine
@@ -250,7 +261,7 @@ impl<'a> Locator<'a> {
             .iter()
             .map(PathBuf::as_path)
             .chain([Path::new("/tmp")]);
-        let temp = crate::loss::disposable::Temp {
+        let temp = Temp {
             folders: folders.map(|folder| resolve(*disk, folder)).collect(),
             home: self.home().map(Path::to_owned),
         };
@@ -269,6 +280,7 @@ impl<'a> Locator<'a> {
                 .all(|folder| WorkTree::at(*disk, folder).is_none())
     }
 
+    /// The entry of a boundary's list that covers `location`.
     pub fn bounded_by<'p>(
         &self,
         patterns: &'p Patterns,
@@ -277,6 +289,7 @@ impl<'a> Locator<'a> {
         patterns.last_match(|glob| self.matches(glob, location, Role::Boundary))
     }
 
+    /// The entry of an agent's list that covers `location`.
     pub fn granted_by<'p>(
         &self,
         patterns: &'p Patterns,

@@ -1,4 +1,7 @@
-//! Rulings on reads and writes.
+//! Rulings on the files that a call reads and writes.
+//!
+//! A boundary is matched against every name that a file has, and against everything in a folder
+//! that is taken whole. A grant must cover the place that the call really reaches.
 
 use std::path::Path;
 
@@ -6,30 +9,62 @@ use checkrein_shell::fs::{FileKind, MAX_ENTRIES, is_dependency_folder, walk_own_
 use checkrein_shell::{Reach, text, value};
 
 use crate::event::Verdict;
+use crate::guard::Judge;
+use crate::guard::lists::cited;
 use crate::guard::location::Location;
 use crate::guard::ruling::{RuleSource, Ruling};
-use crate::guard::{Judge, builtin, cited};
-use crate::policy::pattern::{Anchor, Glob};
-use crate::policy::{Boundary, Patterns};
+use crate::policy::pattern::{Anchor, Glob, Pattern};
+use crate::policy::{Boundary, ListEntry, Patterns};
 use crate::{paths, proposals};
 
 /// How sure it is that a write lands at a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Certainty {
     Known,
-    /// The path is one of the places where the write may land, as when part of its name is computed.
+    /// The path is one of the places where the write may land, as when part of its name is
+    /// computed.
     Guessed,
 }
 
-fn reads(boundary: &Boundary) -> &Patterns {
-    &boundary.read
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Access {
+    Read,
+    Write,
 }
 
-fn writes(boundary: &Boundary) -> &Patterns {
-    &boundary.write
+impl Access {
+    /// The key of its lists in the policy, which is also the verb in a message.
+    fn key(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Write => "write",
+        }
+    }
+
+    fn list_in(self, boundary: &Boundary) -> &Patterns {
+        match self {
+            Self::Read => &boundary.read,
+            Self::Write => &boundary.write,
+        }
+    }
 }
 
-fn is_pre_commits(location: &Location) -> bool {
+/// The first entry that could cover some file in this folder, or in one below it.
+fn entry_leading_into<'p>(grant: &'p Patterns, folder: &str) -> Option<&'p ListEntry<Pattern>> {
+    let leads_there = |glob: &Glob| {
+        let fixed = Path::new(glob.fixed_prefix());
+        match glob.anchor {
+            Anchor::Anywhere => true,
+            Anchor::Project => fixed.starts_with(folder) || Path::new(folder).starts_with(fixed),
+            Anchor::Home | Anchor::FileSystem => false,
+        }
+    };
+    grant
+        .included()
+        .find(|entry| entry.value.globs.iter().any(leads_there))
+}
+
+fn is_pre_commit_file(location: &Location) -> bool {
     location
         .relative
         .as_deref()
@@ -41,10 +76,10 @@ impl Judge<'_> {
         let entry = self.locator.entry(path);
         let target = self.locator.target(&entry);
         let grant = self.agent.and_then(|entry| entry.read.as_ref());
-        let mut touched = self.touched(&target, reach, reads);
+        let mut touched = self.touched(&target, reach, Access::Read);
         touched.extend((entry != target).then_some(entry));
         let advice = "Work without its content. If you need a value from it, ask the user.";
-        let bounded = self.first_bounded("read", &touched, &|| advice.into(), reads);
+        let bounded = self.strictest_boundary(Access::Read, &touched, &|| advice.into());
         let granted = self.granted("read", grant, &target, &[]);
         self.keep_stricter(bounded, granted);
         self.read_of_credentials(path, &target, reach);
@@ -55,18 +90,19 @@ impl Judge<'_> {
     pub(super) fn refusal_to_read(&self, path: &Path) -> Option<Ruling> {
         let entry = self.locator.entry(path);
         let both = [self.locator.target(&entry), entry];
-        self.first_bounded("read", &both, &String::new, reads)
+        self.strictest_boundary(Access::Read, &both, &String::new)
             .filter(|ruling| ruling.verdict == Verdict::Deny)
     }
 
     pub(super) fn unknown_read(&mut self) {
         let action = || "read a file whose name is computed".to_owned();
         let grant = self.agent.and_then(|entry| entry.read.as_ref());
+        // The name could be any, so only a list of nothing but `*` is sure to cover it.
         let ruling = self.grant("read", &action, grant, |read| {
-            read.entries
-                .iter()
-                .find(|entry| entry.text == "*" && read.entries.len() == 1)
-                .map(cited)
+            match read.entries.as_slice() {
+                [only] if only.text == "*" => Some(cited(only)),
+                _ => None,
+            }
         });
         self.rulings.push(ruling);
     }
@@ -86,81 +122,87 @@ impl Judge<'_> {
         };
         target.is_folder |= reach == Reach::NewFolder;
         if self.may_propose()
-            && target
-                .relative
-                .as_deref()
-                .is_some_and(|path| proposals::is_proposal(path, target.is_folder))
+            && let Some(path) = &target.relative
+            && proposals::is_proposal(path, target.is_folder)
         {
             return self.rulings.push(Ruling::free(
                 format!("write {}", target.shown()),
                 "a proposal, which only a person applies",
             ));
         }
-        let mut touched = self.touched(&target, reach, writes);
-        let held = touched.get(1..).unwrap_or_default().to_vec();
+        let mut touched = self.touched(&target, reach, Access::Write);
+        let inside = 1..touched.len();
         touched.extend((entry != target).then_some(entry));
-        let policy = self.context.policy;
         touched.extend(self.locator.aliases(&target));
+        let held = touched.get(inside).unwrap_or_default();
 
-        let protected = self
-            .protected
-            .get_or_init(|| builtin::Protected::new(self.context, &self.locator.resolver));
-        let advice = |location: &Location| {
-            if protected.what(location, Reach::Content) == Some(paths::RECORDS) {
-                "Only checkrein writes there. `checkrein status` gives the next step.".to_owned()
-            } else if reach == Reach::Whole && target.relative.as_deref() == Some("") {
-                "That is a whole work tree. Use `git worktree remove` for one that is no longer \
-                 needed."
-                    .to_owned()
-            } else if is_pre_commits(location) {
-                format!(
-                    "You may move another hook's version, or add a published hook with no `entry`, with your tool for editing files. {}",
-                    self.way_to_change(location)
-                )
-            } else {
-                self.way_to_change(location)
+        let advice = || self.advice_for_write(&target, &target, reach);
+        let bounded = self.strictest_boundary(Access::Write, &touched, &advice);
+        if let Some(built_in) = self.refusal_of_protected(&touched, &target, reach) {
+            // Where the team's policy refuses this too, its own line is the better thing to cite.
+            // In observe mode that line is not enforced, so the built-in rule must stand.
+            let policy_refuses = bounded.as_ref().is_some_and(|ruling| {
+                ruling.verdict == Verdict::Deny && ruling.is_enforced(self.context.policy)
+            });
+            if !policy_refuses {
+                return self.rulings.push(built_in);
             }
-        };
-        let built_in = touched.iter().find_map(|location| {
-            if self.is_hook_upkeep && is_pre_commits(location) {
-                return None;
-            }
-            let what = protected.what(location, reach)?;
-            Some(Ruling::built_in(
-                format!("write {}", location.shown()),
-                &format!("no agent changes {what}"),
-                advice(location),
-            ))
-        });
-        let bounded = self.first_bounded("write", &touched, &|| advice(&target), writes);
-        // Where the team's policy refuses this too, its own line is the better thing to cite. In
-        // observe mode that line is not enforced, so the built-in rule must stand.
-        let bounded = match (bounded, built_in) {
-            (Some(own), Some(_)) if own.verdict == Verdict::Deny && own.is_enforced(policy) => {
-                Some(own)
-            }
-            (_, Some(built_in)) => return self.rulings.push(built_in),
-            (own, None) => own,
-        };
+        }
         let grant = self.agent.and_then(|entry| entry.write.as_ref());
         let granted = match reach {
             Reach::NewFolder => self.granted_folder(grant, &target),
-            _ => self.granted("write", grant, &target, &held),
+            _ => self.granted("write", grant, &target, held),
         };
         self.keep_stricter(bounded, granted);
         if certainty == Certainty::Known {
-            self.ticket_write(&target, &held, reach);
+            self.ticket_write(&target, held, reach);
+        }
+    }
+
+    /// The built-in refusal for the first of `touched` that no agent may write.
+    fn refusal_of_protected(
+        &self,
+        touched: &[Location],
+        target: &Location,
+        reach: Reach,
+    ) -> Option<Ruling> {
+        for location in touched {
+            if self.is_hook_upkeep && is_pre_commit_file(location) {
+                continue;
+            }
+            if let Some(what) = self.protected().what(location, reach) {
+                return Some(Ruling::built_in(
+                    format!("write {}", location.shown()),
+                    &format!("no agent changes {what}"),
+                    self.advice_for_write(location, target, reach),
+                ));
+            }
+        }
+        None
+    }
+
+    /// What to do instead of a write to `target`, which is refused because it touches `location`.
+    fn advice_for_write(&self, location: &Location, target: &Location, reach: Reach) -> String {
+        if self.protected().what(location, Reach::Content) == Some(paths::RECORDS) {
+            "Only checkrein writes there. `checkrein status` gives the next step.".into()
+        } else if reach == Reach::Whole && target.relative.as_deref() == Some("") {
+            "That is a whole work tree. Use `git worktree remove` for one that is no longer \
+             needed."
+                .into()
+        } else if is_pre_commit_file(location) {
+            format!(
+                "You may move another hook's version, or add a published hook with no `entry`, \
+                 with your tool for editing files. {}",
+                self.way_to_change(location)
+            )
+        } else {
+            self.way_to_change(location)
         }
     }
 
     /// `location` itself, followed by everything in it if it is a folder that is touched as a
     /// whole.
-    fn touched(
-        &mut self,
-        location: &Location,
-        reach: Reach,
-        side: fn(&Boundary) -> &Patterns,
-    ) -> Vec<Location> {
+    fn touched(&mut self, location: &Location, reach: Reach, access: Access) -> Vec<Location> {
         let mut touched = vec![location.clone()];
         if reach != Reach::Whole || !location.is_folder {
             return touched;
@@ -186,10 +228,8 @@ impl Judge<'_> {
             }
             touched.extend(held.iter().map(|(path, kind)| location.below(path, *kind)));
         }
-        for glob in side(&policy.never)
-            .included_globs()
-            .chain(side(&policy.ask).included_globs())
-        {
+        let lists = [&policy.never, &policy.ask].map(|boundary| access.list_in(boundary));
+        for glob in lists.into_iter().flat_map(Patterns::included_globs) {
             let base = self
                 .locator
                 .outside_base(glob)
@@ -202,35 +242,39 @@ impl Judge<'_> {
         touched
     }
 
-    fn first_bounded(
+    /// The first of the strictest rulings that a boundary gives on any of `touched`.
+    fn strictest_boundary(
         &self,
-        key: &str,
+        access: Access,
         touched: &[Location],
         advice: &dyn Fn() -> String,
-        side: fn(&Boundary) -> &Patterns,
     ) -> Option<Ruling> {
         let policy = self.context.policy;
-        let is_bounded = |location: &&Location| {
-            [&policy.never, &policy.ask]
-                .into_iter()
-                .any(|boundary| self.locator.bounded_by(side(boundary), location).is_some())
-        };
-        let rulings = touched.iter().filter(is_bounded).filter_map(|location| {
-            let action = || format!("{key} {}", location.shown());
-            self.boundary(key, &action, &advice(), |boundary| {
-                self.locator.bounded_by(side(boundary), location).map(cited)
-            })
-        });
-        rulings.reduce(|strictest, next| {
-            if next.verdict > strictest.verdict {
-                next
-            } else {
-                strictest
+        let mut strictest: Option<Ruling> = None;
+        for location in touched {
+            let find = |boundary: &Boundary| {
+                self.locator
+                    .bounded_by(access.list_in(boundary), location)
+                    .map(cited)
+            };
+            // Wording the advice looks at the disk, so that is done only where an entry matches.
+            if find(&policy.never).is_none() && find(&policy.ask).is_none() {
+                continue;
             }
-        })
+            let action = || format!("{} {}", access.key(), location.shown());
+            if let Some(ruling) = self.boundary(access.key(), &action, &advice(), find)
+                && strictest
+                    .as_ref()
+                    .is_none_or(|so_far| ruling.verdict > so_far.verdict)
+            {
+                strictest = Some(ruling);
+            }
+        }
+        strictest
     }
 
-    /// A folder is granted if every file in it is.
+    /// The ruling of the agent's `read` or `write` list. `held` is what is inside the target, if
+    /// that is a folder which is taken whole. The folder is granted if every file in it is.
     pub(super) fn granted(
         &self,
         key: &str,
@@ -262,29 +306,13 @@ impl Judge<'_> {
 
     /// Rules on making a folder. It is allowed wherever the agent could write some file inside it.
     fn granted_folder(&self, grant: Option<&Patterns>, folder: &Location) -> Ruling {
-        self.grant(
-            "write",
-            &|| format!("make the folder {}", folder.shown()),
-            grant,
-            |grant| {
-                let on_the_way = |relative: &String| {
-                    let leads_there = |glob: &Glob| {
-                        let fixed = Path::new(glob.fixed_prefix());
-                        glob.anchor == Anchor::Anywhere
-                            || (glob.anchor == Anchor::Project
-                                && (fixed.starts_with(relative)
-                                    || Path::new(relative).starts_with(fixed)))
-                    };
-                    grant
-                        .included()
-                        .find(|entry| entry.value.globs.iter().any(leads_there))
-                };
-                self.locator
-                    .granted_by(grant, folder)
-                    .or_else(|| on_the_way(folder.relative.as_ref()?))
-                    .map(cited)
-            },
-        )
+        let action = || format!("make the folder {}", folder.shown());
+        self.grant("write", &action, grant, |grant| {
+            self.locator
+                .granted_by(grant, folder)
+                .or_else(|| entry_leading_into(grant, folder.relative.as_ref()?))
+                .map(cited)
+        })
     }
 
     /// An agent that may write nothing leaves no proposals either.
@@ -294,20 +322,21 @@ impl Judge<'_> {
             .is_none_or(|write| !write.is_empty())
     }
 
+    /// Tells the agent how to propose a change to a file that it may not write, if it can.
     fn way_to_change(&self, location: &Location) -> String {
-        let is_plain_file = !location.is_folder
-            && self.context.disk.kind(&location.absolute) != Some(FileKind::Link);
-        match location
-            .relative
-            .as_deref()
-            .filter(|path| is_plain_file && value::is_literal(path) && proposals::can_propose(path))
+        if !location.is_folder
+            && self.context.disk.kind(&location.absolute) != Some(FileKind::Link)
+            && let Some(path) = &location.relative
+            && value::is_literal(path)
+            && proposals::can_propose(path)
+            && self.may_propose()
         {
-            Some(path) if self.may_propose() => format!(
+            return format!(
                 "If the user asked for this change, write the whole new file to {}, and tell them \
                  that `checkrein accept` shows and applies it.",
                 text::printable(&proposals::path_for(path))
-            ),
-            _ => "Leave it as it is, and tell the user what you would change.".into(),
+            );
         }
+        "Leave it as it is, and tell the user what you would change.".into()
     }
 }

@@ -1,7 +1,8 @@
 //! `@commands`: the project's own lint, tests and checkers, and the command for one test file.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use checkrein_shell::fs::normalize;
 use checkrein_shell::text::listed;
 use checkrein_shell::{Dialect, Effect, Invocation, Surroundings, is_flag};
 
@@ -12,25 +13,38 @@ pub const NAME: &str = "@commands";
 
 /// For these programs an extra word names another task or another script, so it may not be added to
 /// a granted command.
-const TAKES_TASKS: &str = "make just task mise rake tox nox mvn mvnw gradle gradlew sh bash zsh node python ruby php perl";
+const TAKES_TASKS: &str = "make just task mise rake tox nox mvn mvnw gradle gradlew sh bash zsh \
+                           node python ruby php perl";
 /// Only this many arguments are tried as test files, since each takes some reading from disk.
 const MAX_FILES: usize = 20;
 
-/// The policy's lint and test commands, each with its folder.
-pub fn declared(context: &GuardContext) -> Vec<(PathBuf, String)> {
+/// A line of shell, and the folder in which it runs.
+pub struct Command {
+    folder: PathBuf,
+    pub line: String,
+}
+
+/// The policy's lint and test commands.
+pub fn declared(context: &GuardContext) -> Vec<Command> {
     let GuardContext { policy, tree, .. } = context;
-    let own = [&policy.commands.lint, &policy.commands.test].map(|list| (tree.root.clone(), list));
-    let of_packages = policy.packages.iter().flat_map(|package| {
-        [&package.lint, &package.test].map(|list| (tree.root.join(&package.path), list))
-    });
-    own.into_iter()
-        .chain(of_packages)
-        .flat_map(|(folder, list)| {
-            list.texts()
-                .into_iter()
-                .map(move |line| (folder.clone(), line.to_owned()))
-        })
-        .collect()
+    let mut commands = Vec::new();
+    let mut add = |folder: PathBuf, lines: [Vec<&str>; 2]| {
+        for line in lines.concat() {
+            commands.push(Command {
+                folder: folder.clone(),
+                line: line.into(),
+            });
+        }
+    };
+    let own = &policy.commands;
+    add(tree.root.clone(), [own.lint.texts(), own.test.texts()]);
+    for package in &policy.packages {
+        add(
+            tree.root.join(&package.path),
+            [package.lint.texts(), package.test.texts()],
+        );
+    }
+    commands
 }
 
 /// Whether `@commands` allows this invocation.
@@ -38,24 +52,24 @@ pub fn cover(context: &GuardContext, invocation: &Invocation) -> bool {
     let GuardContext {
         policy, disk, tree, ..
     } = context;
-    if checkers::is_one(*disk, &tree.root, invocation) {
+    if checkers::only_checks(*disk, &tree.root, invocation) {
         return true;
     }
-    let mut lines = declared(context);
+    let mut commands = declared(context);
     for argument in invocation.arguments.iter().take(MAX_FILES) {
-        let file = checkrein_shell::fs::normalize(
-            &invocation
-                .cwd
-                .join(argument.split("::").next().unwrap_or_default()),
-        );
-        let line = tree.relative(&file).and_then(|path| {
-            test_command::test_command_from_root(*disk, policy, &tree.root, &path)
-        });
-        lines.extend(line.map(|line| (tree.root.clone(), line)));
+        // pytest names one test as `file::test`.
+        let file = argument.split("::").next().unwrap_or_default();
+        if let Some(path) = tree.relative(&normalize(&invocation.cwd.join(file)))
+            && let Some(line) =
+                test_command::test_command_from_root(*disk, policy, &tree.root, &path)
+        {
+            let folder = tree.root.clone();
+            commands.push(Command { folder, line });
+        }
     }
-    lines
+    commands
         .iter()
-        .flat_map(|(folder, line)| started_by(context, folder, line))
+        .flat_map(|command| started_by(context, command))
         .any(|own| {
             is_use_of(&own, invocation)
                 || runner_of(&own).is_some_and(|runner| runner_of(invocation) == Some(runner))
@@ -70,17 +84,17 @@ fn runner_of(invocation: &Invocation) -> Option<&str> {
         .filter(|name| listed("pytest vitest jest", name))
 }
 
-fn started_by(context: &GuardContext, folder: &Path, line: &str) -> Vec<Invocation> {
+fn started_by(context: &GuardContext, command: &Command) -> Vec<Invocation> {
     let surroundings = Surroundings {
         disk: context.disk,
         git: context.git,
         root: &context.tree.root,
-        cwd: folder,
+        cwd: &command.folder,
         home: None,
         wrappers: &[],
         dialect: Dialect::Bash,
     };
-    let effects = checkrein_shell::effects(line, &surroundings).unwrap_or_default();
+    let effects = checkrein_shell::effects(&command.line, &surroundings).unwrap_or_default();
     let started = |effect| match effect {
         Effect::Run(run) if run.needs_grant => Some(run),
         _ => None,
@@ -99,18 +113,7 @@ fn is_use_of(own: &Invocation, invocation: &Invocation) -> bool {
             return false;
         }
     } else {
-        while let [rest @ .., last] = words
-            && (is_flag(last)
-                || last.contains(['/', '.'])
-                || rest
-                    .last()
-                    .is_some_and(|before| is_flag(before) && before != "-m" && before != "--"))
-            && !rest
-                .last()
-                .is_some_and(|before| listed("run exec", before) || listed(TAKES_TASKS, before))
-        {
-            words = rest;
-        }
+        words = without_final_options_and_paths(words);
     }
     // If only a launcher such as `uv run` were left, it would allow any program, so the whole
     // command must match.
@@ -123,4 +126,19 @@ fn is_use_of(own: &Invocation, invocation: &Invocation) -> bool {
         words = &own.arguments;
     }
     invocation.is_granted_by(&[std::slice::from_ref(&own.program), words].concat())
+}
+
+/// Drops the options, their values and the paths at the end of a command's arguments. The word
+/// after `run`, `exec` or a program such as `make` stays, since it says what is run.
+fn without_final_options_and_paths(mut words: &[String]) -> &[String] {
+    while let [rest @ .., last] = words {
+        let before = rest.last().map_or("", String::as_str);
+        let is_value = is_flag(before) && before != "-m" && before != "--";
+        let is_option_or_path = is_flag(last) || is_value || last.contains(['/', '.']);
+        if !is_option_or_path || listed("run exec", before) || listed(TAKES_TASKS, before) {
+            break;
+        }
+        words = rest;
+    }
+    words
 }

@@ -1,4 +1,8 @@
-//! Rulings of `[protect]` on what cannot be taken back.
+//! Rulings of `[protect]` on what cannot be taken back: harm to remote data, and discarding or
+//! committing other people's work.
+//!
+//! It takes git to tell whose work a file holds. So the guard only lists what a call discards, and
+//! its caller comes back here with the answer.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -64,31 +68,11 @@ pub fn of_commit(
         "commit work that this conversation did not make: {}",
         some_of(theirs, MAX_NAMED)
     );
-    let words = |is_wanted: &dyn Fn(&str) -> bool| {
-        let word = |path: &RepoPath| {
-            shell_quote(&if path.starts_with('-') {
-                format!("./{path}")
-            } else {
-                path.to_string()
-            })
-            .into_owned()
-        };
-        Vec::from_iter(own.iter().filter(|path| is_wanted(path)).map(word)).join(" ")
-    };
-    // A deleted file is left out of `git add`, which could fail on it. Naming it in the commit is
-    // enough to remove it.
-    let (present, all) = (words(exists), words(&|_| true));
-    let add = if present.is_empty() {
-        String::new()
-    } else {
-        format!("git add {present} && ")
-    };
     let advice = if own.is_empty() {
         LEAVE_TO_USER.into()
     } else {
-        format!(
-            "From the root, this commits only the conversation's own work: `{add}git commit -m \"…\" -- {all}`."
-        )
+        let command = commit_command(own, exists);
+        format!("From the root, this commits only the conversation's own work: `{command}`.")
     };
     let ruling = ruling(&policy.protect.work, Verdict::Ask, action, &advice)?;
     // When nobody is there to ask, the client refuses with the question's text, so that text must
@@ -99,6 +83,26 @@ pub fn of_commit(
         advice
     };
     Some(Ruling { remark, ..ruling })
+}
+
+/// A command that commits these files and no others.
+fn commit_command(files: &[RepoPath], exists: &dyn Fn(&str) -> bool) -> String {
+    let (mut present, mut all) = (Vec::new(), Vec::new());
+    for path in files {
+        let start = if path.starts_with('-') { "./" } else { "" };
+        let word = shell_quote(&format!("{start}{path}")).into_owned();
+        // A deleted file is left out of `git add`, which could fail on it. Naming it in the commit
+        // is enough to remove it.
+        if exists(path) {
+            present.push(word.clone());
+        }
+        all.push(word);
+    }
+    let commit = format!("git commit -m \"…\" -- {}", all.join(" "));
+    if present.is_empty() {
+        return commit;
+    }
+    format!("git add {} && {commit}", present.join(" "))
 }
 
 /// Whether what is discarded can be brought back.
@@ -150,7 +154,8 @@ fn stash_command(at_risk: &AtRisk, cwd: &Path) -> Option<String> {
     Some(command)
 }
 
-/// `root` is the project's, and `cwd` the folder that the agent is in.
+/// The questions to ask before a call discards other people's work: one for each remote branch, and
+/// one for all that is local. `root` is the project's, and `cwd` the folder that the agent is in.
 pub fn of_work_at_risk(
     policy: &Policy,
     at_risk: &AtRisk,
@@ -158,13 +163,14 @@ pub fn of_work_at_risk(
     root: &Path,
     cwd: &Path,
 ) -> Vec<Ruling> {
-    let (on_remote, local): (Vec<_>, Vec<_>) = at_risk
-        .refs
-        .iter()
-        .filter(|lost| !lost.may_go)
-        .partition(|lost| lost.kind == RefKind::RemoteBranch);
     let mut rulings = Vec::new();
-    for lost in on_remote {
+    let mut local = Vec::new();
+    for lost in at_risk.refs.iter().filter(|lost| !lost.may_go) {
+        let description = lost.description.clone();
+        if lost.kind != RefKind::RemoteBranch {
+            local.push(description);
+            continue;
+        }
         let remark = if lost.commits.is_empty() {
             "This clone has no copy of it.".into()
         } else {
@@ -173,7 +179,7 @@ pub fn of_work_at_risk(
         let ruling = ruling(
             &policy.protect.remote,
             Verdict::Ask,
-            lost.description.clone(),
+            description,
             LEAVE_TO_USER,
         );
         rulings.extend(ruling.map(|ruling| Ruling { remark, ..ruling }));
@@ -185,43 +191,48 @@ pub fn of_work_at_risk(
         .map(|file| &file.named)
         .chain(&at_risk.unlisted)
         .collect();
-    let shown = |file: &PathBuf| {
-        file.strip_prefix(root)
-            .unwrap_or(file)
-            .to_string_lossy()
-            .into_owned()
-    };
-    let names: Vec<_> = local
-        .iter()
-        .map(|lost| lost.description.clone())
-        .chain(files.into_iter().map(shown))
-        .collect();
-    if !names.is_empty() {
-        let action = format!(
-            "discard work that this conversation did not make and git cannot bring back: {}",
-            some_of(&names, MAX_NAMED)
-        );
-        let mut remark = kept.remark();
-        let advice = match stash_command(at_risk, cwd) {
-            Some(stash) => {
-                // When nobody is there to ask, the client refuses with the question's text, so that
-                // text must give the way forward too.
-                remark.push_str(&format!(" `{stash}` would set that work aside instead."));
-                format!(
-                    "Name only your own files, or set that work aside first with `{stash}` and \
-                     tell the user."
-                )
-            }
-            None => "Leave that as it is, and ask the user to discard it themselves. To get a \
-                     file out of the way, rename it."
-                .into(),
-        };
-        rulings.extend(
-            ruling(&policy.protect.work, Verdict::Ask, action, advice)
-                .map(|ruling| Ruling { remark, ..ruling }),
-        );
+    for file in files {
+        let shown = file.strip_prefix(root).unwrap_or(file);
+        local.push(shown.to_string_lossy().into_owned());
+    }
+    if !local.is_empty() {
+        rulings.extend(of_local_work(
+            policy,
+            &local,
+            kept,
+            stash_command(at_risk, cwd),
+        ));
     }
     rulings
+}
+
+fn of_local_work(
+    policy: &Policy,
+    names: &[String],
+    kept: &Kept,
+    stash: Option<String>,
+) -> Option<Ruling> {
+    let action = format!(
+        "discard work that this conversation did not make and git cannot bring back: {}",
+        some_of(names, MAX_NAMED)
+    );
+    let mut remark = kept.remark();
+    let advice = match stash {
+        Some(stash) => {
+            // When nobody is there to ask, the client refuses with the question's text, so that
+            // text must give the way forward too.
+            remark.push_str(&format!(" `{stash}` would set that work aside instead."));
+            format!(
+                "Name only your own files, or set that work aside first with `{stash}` and tell \
+                 the user."
+            )
+        }
+        None => "Leave that as it is, and ask the user to discard it themselves. To get a file \
+                 out of the way, rename it."
+            .into(),
+    };
+    let ruling = ruling(&policy.protect.work, Verdict::Ask, action, advice)?;
+    Some(Ruling { remark, ..ruling })
 }
 
 impl Judge<'_> {

@@ -8,6 +8,7 @@ use checkrein_shell::text::printable;
 use serde::{Deserialize, Serialize};
 
 use crate::event::{Caller, Verdict};
+use crate::ids::RepoPath;
 use crate::policy;
 use crate::policy::Policy;
 use crate::policy::raw::Mode;
@@ -26,10 +27,9 @@ pub enum RuleSource {
 
 impl RuleSource {
     pub fn offset(self) -> Option<usize> {
-        if let Self::Policy(offset) = self {
-            Some(offset)
-        } else {
-            None
+        match self {
+            Self::Policy(offset) => Some(offset),
+            Self::BuiltIn | Self::Default => None,
         }
     }
 }
@@ -77,7 +77,7 @@ pub struct Judgement {
     pub rulings: Vec<Ruling>,
     pub effects: Vec<Effect>,
     /// The files written that no task names, each with the root of its work tree.
-    pub outside_tasks: Vec<(PathBuf, String)>,
+    pub outside_tasks: Vec<(PathBuf, RepoPath)>,
     /// What the call throws away. It takes git to tell whether that is anyone's work, so the caller
     /// finds that out.
     pub discards: Vec<Discard>,
@@ -103,10 +103,12 @@ impl Ruling {
         }
     }
 
+    /// Allows an action that no list limits. `rule` says why none does.
     pub fn free(action: String, rule: &str) -> Self {
         Self::new(Verdict::Allow, action, rule.into(), RuleSource::BuiltIn, "")
     }
 
+    /// Refuses an action whatever the policy says.
     pub fn built_in(action: String, rule: &str, advice: impl Into<String>) -> Self {
         Self::new(
             Verdict::Deny,
@@ -122,7 +124,7 @@ impl Ruling {
         policy.mode == Mode::Enforce || self.source == RuleSource::BuiltIn
     }
 
-    /// The rule with its line.
+    /// The rule, with the line of the policy that holds it.
     pub fn citation(&self, policy: &Policy) -> String {
         match self.source {
             RuleSource::BuiltIn => self.rule.clone(),
@@ -133,6 +135,31 @@ impl Ruling {
                     self.rule,
                     policy::PATH
                 )
+            }
+        }
+    }
+
+    /// Explains this ruling's verdict on `actions`, which all fall under its rule.
+    fn paragraph(&self, actions: &str, policy: &Policy, caller: &Caller, asking: Asking) -> String {
+        let Self { advice, remark, .. } = self;
+        let rule = self.citation(policy);
+        match (self.verdict, asking) {
+            (Verdict::Ask, Asking::Impossible) => format!(
+                "checkrein: a person must confirm this, and this client cannot ask them: \
+                 {actions}.\nRule: {rule}.\n{advice}"
+            ),
+            (Verdict::Ask, Asking::Possible) => {
+                let text = format!(
+                    "checkrein: a person must confirm this: {actions}.\nRule: {rule}.\n{remark}"
+                );
+                text.trim_end().into()
+            }
+            _ => {
+                let who = match caller {
+                    Caller::Main => "agents".into(),
+                    _ => printable(caller.name()),
+                };
+                format!("checkrein: {who} may not {actions}.\nRule: {rule}.\n{advice}")
             }
         }
     }
@@ -159,53 +186,21 @@ impl Judgement {
             .unwrap_or_default()
     }
 
-    /// What the model, or the person asked, is told.
+    /// What the model, or the person asked, is told: a paragraph for each rule that decides.
     pub fn reason(&self, policy: &Policy, caller: &Caller, asking: Asking) -> String {
         const MAX_RULES: usize = 3;
         let verdict = self.verdict(policy);
-        let deciding: Vec<_> = self
-            .rulings
-            .iter()
-            .filter(|ruling| ruling.verdict == verdict && ruling.is_enforced(policy))
-            .collect();
-        let mut rules: Vec<&Ruling> = Vec::new();
-        for ruling in &deciding {
-            if rules.len() < MAX_RULES && !rules.iter().any(|shown| shown.rule == ruling.rule) {
-                rules.push(ruling);
-            }
-        }
-        let who = if *caller == Caller::Main {
-            "agents".into()
-        } else {
-            printable(caller.name())
-        };
-        let paragraph = |first: &&Ruling| {
-            let mut actions: Vec<_> = deciding
-                .iter()
-                .filter(|ruling| ruling.rule == first.rule)
-                .map(|ruling| ruling.action.as_str())
-                .collect();
+        let mut deciding: Vec<_> = self.rulings.iter().collect();
+        deciding.retain(|ruling| ruling.verdict == verdict && ruling.is_enforced(policy));
+        let mut paragraphs = Vec::new();
+        while let Some(&first) = deciding.first()
+            && paragraphs.len() < MAX_RULES
+        {
+            let same_rule = deciding.extract_if(.., |ruling| ruling.rule == first.rule);
+            let mut actions: Vec<_> = same_rule.map(|ruling| &ruling.action).collect();
             actions.dedup();
-            let actions = some_of(&actions, 3);
-            let rule = first.citation(policy);
-            match verdict {
-                Verdict::Ask if asking == Asking::Impossible => format!(
-                    "checkrein: a person must confirm this, and this client cannot ask them: \
-                     {actions}.\nRule: {rule}.\n{}",
-                    first.advice
-                ),
-                Verdict::Ask => format!(
-                    "checkrein: a person must confirm this: {actions}.\nRule: {rule}.\n{}",
-                    first.remark
-                )
-                .trim_end()
-                .into(),
-                _ => format!(
-                    "checkrein: {who} may not {actions}.\nRule: {rule}.\n{}",
-                    first.advice
-                ),
-            }
-        };
-        rules.iter().map(paragraph).collect::<Vec<_>>().join("\n\n")
+            paragraphs.push(first.paragraph(&some_of(&actions, 3), policy, caller, asking));
+        }
+        paragraphs.join("\n\n")
     }
 }

@@ -10,11 +10,12 @@ use checkrein_shell::{Effect, Reach, Search, Secret, Tracking};
 use crate::event::Verdict;
 use crate::guard::location::Location;
 use crate::guard::ruling::Ruling;
-use crate::guard::{Judge, protect};
+use crate::guard::{GuardContext, Judge, protect};
 use crate::secrets::home;
 use crate::secrets::syntax::assignment;
 use crate::text::shell_quote;
 
+/// Whether this starts a program, which may be what a file of variables is loaded for.
 pub(super) fn could_use_variables(effect: &Effect) -> bool {
     matches!(effect, Effect::Run(run) if !run.harmless && !listed("source .", run.name()))
 }
@@ -26,11 +27,11 @@ impl Judge<'_> {
     /// load the file, so refusing would protect nothing. That agent may load even a secret file, as
     /// long as the call also starts a program.
     pub(super) fn load(&mut self, file: &Path) {
-        let has_free_shell = self
+        let may_run_anything = self
             .agent
             .and_then(|entry| entry.run.as_ref())
             .is_none_or(|run| run.has("*"));
-        if !has_free_shell || !self.starts_program {
+        if !may_run_anything || !self.starts_program {
             return self.read(file, Reach::Content);
         }
         let target = self.locator.target(&self.locator.entry(file));
@@ -49,31 +50,33 @@ impl Judge<'_> {
         }
     }
 
+    /// Refuses an action, unless the policy switches `secrets` under `[protect]` off.
+    fn refuse_for_secrets(&mut self, action: String, advice: &str) {
+        let switch = &self.context.policy.protect.secrets;
+        self.rulings
+            .extend(protect::ruling(switch, Verdict::Deny, action, advice));
+    }
+
     pub(super) fn reveal(&mut self, secret: &Secret) {
-        let policy = self.context.policy;
-        let (file, variable) = match secret {
-            Secret::Loaded { file, variable } => (file, variable),
-            Secret::Token(program) => {
-                let advice = "Let the program use its own credentials, or hand the token on \
-                              unseen, as in `TOKEN=$(…) PROGRAM`.";
-                let action = format!("print a token (`{program}`)");
-                return self.rulings.extend(protect::ruling(
-                    &policy.protect.secrets,
-                    Verdict::Deny,
-                    action,
-                    advice,
-                ));
-            }
-        };
-        let text = self.context.disk.text(file);
-        let defines = |name: &String| {
-            text.as_ref().is_none_or(|text| {
-                text.lines()
-                    .filter_map(assignment)
-                    .any(|(defined, _)| defined == name)
-            })
-        };
-        if !variable.as_ref().is_none_or(defines) {
+        match secret {
+            Secret::Loaded { file, variable } => self.print_of_loaded(file, variable.as_deref()),
+            Secret::Token(program) => self.refuse_for_secrets(
+                format!("print a token (`{program}`)"),
+                "Let the program use its own credentials, or hand the token on unseen, as in \
+                 `TOKEN=$(…) PROGRAM`.",
+            ),
+        }
+    }
+
+    /// Rules on printing one variable, or all of them, after `file` was loaded.
+    fn print_of_loaded(&mut self, file: &Path, variable: Option<&str>) {
+        if let Some(variable) = variable
+            && let Some(text) = self.context.disk.text(file)
+            && !text
+                .lines()
+                .filter_map(assignment)
+                .any(|(name, _)| name == variable)
+        {
             return;
         }
         let target = self.locator.target(&self.locator.entry(file));
@@ -87,58 +90,49 @@ impl Judge<'_> {
                 ..refusal
             });
         } else if self.is_credential(file, &target, Reach::Content) {
-            self.rulings.extend(protect::ruling(
-                &policy.protect.secrets,
-                Verdict::Deny,
-                action,
-                advice,
-            ));
+            self.refuse_for_secrets(action, advice);
         }
     }
 
+    /// Refuses a search that would print from a secret file, in a client that cannot mask output.
     pub(super) fn search(&mut self, search: &Search) {
-        let switch = &self.context.policy.protect.secrets;
-        if !switch.is_on {
+        if !self.context.policy.protect.secrets.is_on {
             return;
         }
-        let disk = self.context.disk;
-        let tree = self.context.tree;
-        let folder = resolve(disk, &search.folder);
+        let folder = resolve(self.context.disk, &search.folder);
         for (file, tracking) in (self.context.unmasked_files)(&folder) {
             let Ok(path) = file.strip_prefix(&folder) else {
                 continue;
             };
-            let is_ignored = || {
-                tree.relative(&file).is_some_and(|path| {
-                    path.starts_with(".git/") || self.context.git.ignores(&tree.root, &path)
-                })
-            };
-            let tracking = || {
-                tracking.unwrap_or_else(|| {
-                    if is_ignored() {
-                        Tracking::Ignored
-                    } else {
-                        Tracking::Untracked
-                    }
-                })
-            };
-            // A file that is handed to the program is opened whatever its name.
-            if path.as_os_str().is_empty()
-                || (search.opens(path, Tracking::Tracked) && search.opens(path, tracking()))
-            {
-                let shown = self.locator.entry(&file).shown();
-                let name = shell_quote(base_name(&shown));
-                let without = format!("!{}", base_name(&shown));
-                let advice = format!(
-                    "This client cannot hide what the search would print from it. Search a folder \
-                     that does not hold it, or leave it out: `--exclude={name}` for grep, `-g {}` \
-                     for rg, `:!{name}` for git grep.",
-                    shell_quote(&without)
-                );
-                let action = format!("search {}", printable(&shown));
-                self.rulings
-                    .extend(protect::ruling(switch, Verdict::Deny, action, advice));
+            // A file that is handed to the program is opened whatever its name. Otherwise git is
+            // asked only if the search would open the file were it tracked.
+            let is_opened = path.as_os_str().is_empty()
+                || (search.opens(path, Tracking::Tracked)
+                    && search.opens(path, tracking.unwrap_or_else(|| self.tracking_of(&file))));
+            if !is_opened {
+                continue;
             }
+            let shown = self.locator.entry(&file).shown();
+            let name = shell_quote(base_name(&shown));
+            let without = format!("!{}", base_name(&shown));
+            let advice = format!(
+                "This client cannot hide what the search would print from it. Search a folder \
+                 that does not hold it, or leave it out: `--exclude={name}` for grep, `-g {}` \
+                 for rg, `:!{name}` for git grep.",
+                shell_quote(&without)
+            );
+            self.refuse_for_secrets(format!("search {}", printable(&shown)), &advice);
+        }
+    }
+
+    /// What git makes of a file that is not known to be tracked.
+    fn tracking_of(&self, file: &Path) -> Tracking {
+        let GuardContext { git, tree, .. } = self.context;
+        match tree.relative(file) {
+            Some(path) if path.starts_with(".git/") || git.ignores(&tree.root, &path) => {
+                Tracking::Ignored
+            }
+            _ => Tracking::Untracked,
         }
     }
 
@@ -165,24 +159,20 @@ impl Judge<'_> {
         let is_one = |path: String| {
             home::is_credential(clients, &path) || (target.is_folder && holds_one(&path))
         };
-        as_spelt.is_some_and(is_one)
-            || (target.relative.is_none() && as_resolved().is_some_and(is_one))
+        as_spelt.is_some_and(is_one) || as_resolved().is_some_and(is_one)
     }
 
     pub(super) fn read_of_credentials(&mut self, spelt: &Path, target: &Location, reach: Reach) {
         if self.is_credential(spelt, target, reach) {
-            let advice = "Let the program that needs it read it itself. Public keys, which end in \
-                          `.pub`, can be read.";
-            let action = format!("read the user's credentials in {}", target.shown());
-            self.rulings.extend(protect::ruling(
-                &self.context.policy.protect.secrets,
-                Verdict::Deny,
-                action,
-                advice,
-            ));
+            self.refuse_for_secrets(
+                format!("read the user's credentials in {}", target.shown()),
+                "Let the program that needs it read it itself. Public keys, which end in `.pub`, \
+                 can be read.",
+            );
         }
     }
 
+    /// Refuses to read the copies that `undo` keeps, since a secret file may be among them.
     pub(super) fn read_of_copies(&mut self, target: &Location) {
         let tree = self.context.tree;
         if target.absolute.starts_with(tree.copies_dir())

@@ -144,7 +144,9 @@ impl WritePermissions {
                 .records
                 .iter()
                 .flat_map(|record| match (&record.body, record.choice()) {
-                    (RecordBody::Scope { paths }, _) => paths.clone(),
+                    (RecordBody::Scope { paths }, _) => {
+                        paths.iter().map(|path| path.to_string()).collect()
+                    }
                     (_, Some(Choice::Dismiss { target }))
                         if target != BASE_FAILURES && target != LATEST_FAILURES =>
                     {

@@ -61,7 +61,7 @@ pub enum RecordBody {
     },
     /// A person confirmed writes that the tasks do not name.
     Scope {
-        paths: Vec<String>,
+        paths: Vec<RepoPath>,
     },
     /// A lesson in memory held on this ticket. The digest is of what it said then.
     Lesson {
