@@ -1,4 +1,5 @@
-//! What each of a ticket's documents must hold. Every function here is of text alone.
+//! What each of a ticket's documents must hold, and how the brief is read. Every function here
+//! works on text alone.
 
 pub mod ordering;
 pub mod plan;
@@ -24,7 +25,8 @@ pub const CATEGORY: Section = Section {
     name: "Category",
     titles: &[Starts("category"), Starts("type")],
 };
-pub const REPRODUCTION: Section = Section {
+
+const REPRODUCTION: Section = Section {
     name: "Reproduction",
     titles: &[
         Starts("reproduction"),
@@ -32,6 +34,7 @@ pub const REPRODUCTION: Section = Section {
         Starts("steps to reproduce"),
     ],
 };
+
 const TRIAGE: [Section; 3] = [
     Section {
         name: "Priority",
@@ -77,6 +80,7 @@ pub const SUMMARY: [Section; 3] = [
     },
 ];
 
+/// The names of the sections that a document lacks or leaves blank.
 pub fn unfilled(text: &str, sections: &[Section]) -> Vec<&'static str> {
     sections
         .iter()
@@ -85,6 +89,7 @@ pub fn unfilled(text: &str, sections: &[Section]) -> Vec<&'static str> {
         .collect()
 }
 
+/// The message for a document with these sections unfilled, if there are any.
 pub fn lacks<T: AsRef<str>>(file: &str, names: &[T]) -> Option<String> {
     let names: Vec<_> = names.iter().map(AsRef::as_ref).collect();
     (!names.is_empty()).then(|| format!("{file} lacks: {}", names.join(", ")))
@@ -134,13 +139,11 @@ pub fn is_bug(brief: &str) -> bool {
 }
 
 pub fn unfilled_in_brief(brief: &str) -> Vec<&'static str> {
-    unfilled(
-        brief,
-        &TRIAGE
-            .into_iter()
-            .chain(is_bug(brief).then_some(REPRODUCTION))
-            .collect::<Vec<_>>(),
-    )
+    let mut names = unfilled(brief, &TRIAGE);
+    if is_bug(brief) {
+        names.extend(unfilled(brief, &[REPRODUCTION]));
+    }
+    names
 }
 
 /// The brief with the analyst's report as its triage.

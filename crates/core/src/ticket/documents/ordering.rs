@@ -1,16 +1,85 @@
-//! The order that a list of tasks implies: Spec Kit's phases and `[P]`, Kiro's waves, and ranges.
+//! The order in which tasks are done. Beside what each says that it depends on, the list's layout
+//! implies an order: Spec Kit's phases and `[P]`, and Kiro's waves.
 
 use std::collections::BTreeMap;
+use std::iter::{Flatten, Peekable};
 use std::ops::RangeInclusive;
+use std::vec::IntoIter;
 
 use serde_json::Value;
 
-use crate::ticket::documents::tasks::{Task, key, order};
+use crate::ticket::documents::tasks::{Task, key};
 
-/// Stands between the two ends of a range. Spelt out, the ranges of a long list would hold the square of its length.
+/// Stands between the two ends of a range. Ranges are kept whole, since spelling them out could
+/// take memory in the square of the list's length.
 pub const RANGE: char = '…';
 
-/// `phases` has, for each task, how many headings of a phase or a wave stand above it.
+/// The tasks' positions, each after what it depends on, and then the positions of those that are
+/// left because they wait on a cycle.
+pub fn order(tasks: &[Task]) -> (Vec<usize>, Vec<usize>) {
+    let positions = Positions::of(tasks);
+    // Two tasks with one id count as one, at the position of the first.
+    let firsts: Vec<_> = tasks
+        .iter()
+        .filter_map(|task| positions.of_id(&task.id))
+        .collect();
+    let mut waiting = Vec::new();
+    for (position, task) in tasks.iter().enumerate() {
+        let entries = task.depends_on.iter().chain(&task.comes_after);
+        let ranges: Vec<_> = entries
+            .filter_map(|entry| firsts.get(positions.named_by(entry)?))
+            .collect();
+        waiting.push(Waiting {
+            position,
+            step: task.step,
+            needs: ranges.into_iter().flatten().peekable(),
+        });
+    }
+    let mut ordered = Vec::new();
+    let mut is_done = vec![false; tasks.len()];
+    loop {
+        let lowest = waiting.iter().filter_map(|task| task.step).min();
+        let ready: Vec<_> = waiting
+            .extract_if(.., |task| {
+                task.step <= lowest && task.has_all_it_needs(&is_done)
+            })
+            .map(|task| task.position)
+            .collect();
+        if ready.is_empty() {
+            return (ordered, waiting.iter().map(|task| task.position).collect());
+        }
+        for position in &ready {
+            if let Some(is_done) = firsts.get(*position).and_then(|at| is_done.get_mut(*at)) {
+                *is_done = true;
+            }
+        }
+        ordered.extend(ready);
+    }
+}
+
+/// A task that has no place in the order yet.
+struct Waiting<'a> {
+    position: usize,
+    step: Option<usize>,
+    /// The positions of the tasks that it may still be waiting for.
+    needs: Peekable<Flatten<IntoIter<&'a [usize]>>>,
+}
+
+impl Waiting<'_> {
+    /// The tasks that are done are dropped from `needs`, so that no later round looks at them
+    /// again.
+    fn has_all_it_needs(&mut self, is_done: &[bool]) -> bool {
+        while self
+            .needs
+            .next_if(|at| is_done.get(**at) == Some(&true))
+            .is_some()
+        {}
+        self.needs.peek().is_none()
+    }
+}
+
+/// Gives each task the step that the page's layout implies. `phases` has, for each task, how many
+/// headings of a phase or a wave stand above it.
 pub fn complete(tasks: &mut [Task], phases: &[usize], page: &str) {
     split_broken_ranges(tasks);
     match waves(page, tasks) {
@@ -19,7 +88,8 @@ pub fn complete(tasks: &mut [Task], phases: &[usize], page: &str) {
     }
 }
 
-/// Makes the second task of each pair wait for the first. What is only implied must not make a sound list a cycle.
+/// Makes the second task of each pair wait for the first. If the list would then hold a cycle,
+/// nothing is changed, since the author did not state these pairs as dependencies.
 pub fn imply(tasks: &mut [Task], pairs: &[(usize, usize)]) {
     if pairs.is_empty() {
         return;
@@ -30,7 +100,8 @@ pub fn imply(tasks: &mut [Task], pairs: &[(usize, usize)]) {
             later.comes_after.insert(earlier.id.clone());
         }
     }
-    if order(&changed).1.is_empty() {
+    let (_, stuck) = order(&changed);
+    if stuck.is_empty() {
         tasks.swap_with_slice(&mut changed);
     }
 }
@@ -42,11 +113,14 @@ fn follow_phases(tasks: &mut [Task], phases: &[usize]) {
     let is_spec_kit = tasks.iter().any(is_parallel)
         || (has_phases && tasks.iter().all(|task| task.id.starts_with("T0")));
     let mut step = 0;
-    let mut previous = None;
+    // The phase of the task above, if that task may share its step.
+    let mut shareable = None;
     for (task, phase) in tasks.iter_mut().zip(phases) {
         let may_overlap = !is_spec_kit || is_parallel(task);
-        step += usize::from(!may_overlap || previous != Some((*phase, true)));
-        previous = Some((*phase, may_overlap));
+        if !may_overlap || shareable != Some(phase) {
+            step += 1;
+        }
+        shareable = may_overlap.then_some(phase);
         task.step = Some(step);
     }
 }
@@ -61,6 +135,7 @@ fn follow_waves(tasks: &mut [Task], waves: &Waves) {
             pairs.extend(pairs_outside_the_waves(tasks, index, task));
         }
     }
+
     imply(tasks, &pairs);
 }
 
@@ -74,7 +149,8 @@ fn wave_of(id: &str, waves: &Waves) -> Option<usize> {
     waves.get(name).copied()
 }
 
-/// Kiro leaves checkpoints, and the tasks that only head a group, out of its waves.
+/// The pairs of an earlier and a later task that place a task which is in no wave. Kiro leaves out
+/// checkpoints, and the tasks that only head a group.
 fn pairs_outside_the_waves(tasks: &[Task], own: usize, task: &Task) -> Vec<(usize, usize)> {
     let prefix = format!("{}.", task.id);
     let all = || tasks.iter().enumerate();
@@ -85,7 +161,8 @@ fn pairs_outside_the_waves(tasks: &[Task], own: usize, task: &Task) -> Vec<(usiz
     if !parts.is_empty() {
         return parts;
     }
-    // A task with no file is left for a person, so waiting for it would stop a run that the waves let through.
+    // A task with no file is left for a person, so waiting for it would stop a run that the waves
+    // let through.
     let is_work = |task: &Task| task.step.is_some() || task.writes().next().is_some();
     let is_own_group = |other: &Task| task.id.starts_with(&format!("{}.", other.id));
     let mut pairs: Vec<_> = all()
@@ -124,7 +201,8 @@ impl Positions {
     }
 }
 
-/// The ends of a range that names no tasks stay, so that one which is no task is reported.
+/// Replaces a range that names no tasks with its two ends, so that the end which is no task is
+/// reported.
 fn split_broken_ranges(tasks: &mut [Task]) {
     let positions = Positions::of(tasks);
     let split = |entry: &String| match positions.named_by(entry) {
@@ -152,7 +230,8 @@ pub fn spell_out_ranges(tasks: &mut [Task]) {
 /// The number of each task's wave, by the task's key.
 type Waves = BTreeMap<String, usize>;
 
-/// Kiro ends its list with JSON, such as `{"waves": [{"tasks": ["1.1", "1.2"]}]}` or `{"waves": [["1.1", "1.2"]]}`.
+/// Kiro ends its list with JSON, such as `{"waves": [{"tasks": ["1.1", "1.2"]}]}` or `{"waves":
+/// [["1.1", "1.2"]]}`.
 fn waves(page: &str, tasks: &[Task]) -> Option<Waves> {
     let value_after = |rest: &str| {
         let json = rest.trim_start().strip_prefix(':')?;

@@ -7,8 +7,9 @@ use crate::markdown::paths::leading_paths;
 use crate::markdown::says_none;
 use crate::markdown::sections::Title::{Starts, StartsUnnegated};
 use crate::markdown::sections::section;
+use crate::paths;
 use crate::policy::Policy;
-use crate::ticket::documents::scope::Scope;
+use crate::ticket::documents::scope::{PlannedFile, Scope};
 use crate::ticket::documents::{Section, scope};
 use crate::ticket::reviews::SHIPPED_AGENTS;
 use crate::ticket::{documents, reviews};
@@ -22,6 +23,7 @@ pub const GOAL: Section = Section {
         Starts("overview"),
     ],
 };
+
 pub const FILES: Section = Section {
     name: "Files in scope",
     titles: &[
@@ -32,6 +34,7 @@ pub const FILES: Section = Section {
         StartsUnnegated("changes"),
     ],
 };
+
 pub const STEPS: Section = Section {
     name: "Steps",
     titles: &[
@@ -41,14 +44,17 @@ pub const STEPS: Section = Section {
         Starts("task"),
     ],
 };
+
 const REVIEWERS: Section = Section {
     name: "Reviewers",
     titles: &[Starts("reviewer"), Starts("who reviews"), Starts("review")],
 };
+
 const PRIOR_ART: Section = Section {
     name: "Prior art",
     titles: &[Starts("prior art")],
 };
+
 const FULL: [Section; 8] = [
     GOAL,
     Section {
@@ -80,11 +86,15 @@ const FULL: [Section; 8] = [
     REVIEWERS,
     PRIOR_ART,
 ];
+
 const LIGHT: [Section; 4] = [GOAL, FILES, STEPS, PRIOR_ART];
 
-/// A wrapped line of a plan holds about this much.
+/// A longer line counts as several towards the limit on a plan's length.
 const LINE_CHARS: usize = 160;
 
+const CLAUSE_ENDS: [char; 4] = ['\n', '.', ';', '('];
+
+/// The paths that the plan cites as prior art.
 pub fn prior_art(plan: &str) -> Vec<String> {
     let body = section(plan, PRIOR_ART.titles);
     if says_none(&body) {
@@ -105,25 +115,38 @@ pub fn reviewers(plan: &str, policy: &Policy) -> Vec<AgentName> {
             || name.ends_with("-reviewer")
             || name.ends_with("-auditor")
     };
+    // A word keeps the mark that ends its clause, so that it is not read with the next clause.
     let words: Vec<_> = body
-        .split(|c: char| !c.is_alphanumeric() && !"-_\n.;(".contains(c))
-        .flat_map(|word| word.split_inclusive(['\n', '.', ';', '(']))
+        .split(|c: char| !c.is_alphanumeric() && !"-_".contains(c) && !CLAUSE_ENDS.contains(&c))
+        .flat_map(|word| word.split_inclusive(CLAUSE_ENDS))
         .filter(|word| !word.is_empty())
         .collect();
-    // A reviewer is declined only by words right beside the name, as in "no ui-reviewer", and only
-    // within one clause.
-    let is_declined = |index: usize| {
-        matches!(
-            words.get(..index).unwrap_or_default(),
-            [.., "no" | "skip" | "without"] | [.., "no", "need", "for"]
-        ) || matches!(words.get(index..).unwrap_or_default(), [name, "not", next, ..] | [name, "is", "not", next, ..] if name.ends_with(char::is_alphanumeric) && ["needed", "required", "necessary"].iter().any(|word| next.starts_with(word)))
-    };
     let names = words
         .iter()
         .enumerate()
-        .filter(|(index, _)| !is_declined(*index))
-        .map(|(_, word)| word.trim_end_matches(['\n', '.', ';', '(']));
+        .filter(|(index, _)| !is_declined(&words, *index))
+        .map(|(_, word)| word.trim_end_matches(CLAUSE_ENDS));
     names.filter(is_reviewer).map(AgentName::new).collect()
+}
+
+/// Whether the name at `index` is declined by the words right beside it, as in "no ui-reviewer" or
+/// "ui-reviewer is not needed".
+fn is_declined(words: &[&str], index: usize) -> bool {
+    let (before, rest) = words.split_at_checked(index).unwrap_or_default();
+    if let [.., "no" | "skip" | "without"] | [.., "no", "need", "for"] = before {
+        return true;
+    }
+    let ([name, "not", next, ..] | [name, "is", "not", next, ..]) = rest else {
+        return false;
+    };
+    name.ends_with(char::is_alphanumeric)
+        && ["needed", "required", "necessary"]
+            .iter()
+            .any(|word| next.starts_with(word))
+}
+
+fn is_agent(policy: &Policy, name: &str) -> bool {
+    policy.agent(name).is_some() || SHIPPED_AGENTS.contains(&name)
 }
 
 /// The people and teams whom the plan names with an `@`, without that sign.
@@ -134,14 +157,14 @@ pub fn people(plan: &str, policy: &Policy) -> Vec<String> {
         let Some(name) = word.strip_prefix('@') else {
             continue;
         };
-        let is_agent = policy.agent(name).is_some() || SHIPPED_AGENTS.contains(&name);
-        if !name.is_empty() && !is_agent && !names.iter().any(|known| known == name) {
+        if !name.is_empty() && !is_agent(policy, name) && !names.iter().any(|known| known == name) {
             names.push(name.to_owned());
         }
     }
     names
 }
 
+/// All that keeps a plan from going to review. `template` is the team's own, if it has one.
 pub fn problems(
     plan: &str,
     is_light: bool,
@@ -151,14 +174,11 @@ pub fn problems(
 ) -> Vec<String> {
     // The list of files is required even under a team's own template, since it is what the approval
     // grants.
-    let ours: &[Section] = match template {
-        Some(_) => &[FILES],
-        None if is_light => &LIGHT,
-        None => &FULL,
+    let (mut unfilled, ours): (_, &[Section]) = match template {
+        Some(template) => (documents::unfilled_like(template, plan), &[FILES]),
+        None if is_light => (Vec::new(), &LIGHT),
+        None => (Vec::new(), &FULL),
     };
-    let mut unfilled = template
-        .map(|template| documents::unfilled_like(template, plan))
-        .unwrap_or_default();
     unfilled.extend(
         documents::unfilled(plan, ours)
             .into_iter()
@@ -166,10 +186,7 @@ pub fn problems(
     );
     unfilled.dedup();
     let mut problems = Vec::from_iter(documents::lacks("plan.md", &unfilled));
-    let length: usize = without_comments(plan)
-        .lines()
-        .map(|line| line.trim().chars().count().div_ceil(LINE_CHARS))
-        .sum();
+    let length = length_in_lines(plan);
     let most = policy.pipeline.plan_lines / if is_light { 2 } else { 1 };
     if length > most {
         problems.push(format!(
@@ -180,39 +197,51 @@ pub fn problems(
     if files.is_empty() && unclear.is_empty() && !unfilled.iter().any(|name| name == FILES.name) {
         problems.push("Files in scope names no file".into());
     }
-    problems.extend(unclear.iter().map(|line| format!("\"{line}\" under Files in scope, or the label above it, is unclear; list there only the files to change, as in \"- `src/a.js` (new): why\", and name the files to leave alone under Non-goals")));
-    if scope::hints_at_no_tests(plan)
-        && !files
-            .iter()
-            .any(|file| crate::paths::is_test(policy, &file.path))
-    {
+    for line in unclear {
+        problems.push(format!(
+            "\"{line}\" under Files in scope, or the label above it, is unclear; list there only \
+             the files to change, as in \"- `src/a.js` (new): why\", and name the files to leave \
+             alone under Non-goals"
+        ));
+    }
+    let names_a_test = files.iter().any(|file| paths::is_test(policy, &file.path));
+    if !names_a_test && scope::hints_at_no_tests(plan) {
         problems.push(format!(
             "Tests names no test; name them, or start the section with \"{}\"",
             scope::NO_TESTS
         ));
     }
+    problems.extend(missing_files(plan, &files, exists));
+    for name in reviewers(plan, policy) {
+        if !is_agent(policy, &name) {
+            problems.push(format!("the reviewer {name} has no entry in the policy"));
+        }
+    }
+    problems
+}
+
+fn length_in_lines(plan: &str) -> usize {
+    let lines_in = |line: &str| line.trim().chars().count().div_ceil(LINE_CHARS);
+    without_comments(plan).lines().map(lines_in).sum()
+}
+
+/// A problem for each file that the plan takes to exist, and that does not.
+fn missing_files(plan: &str, files: &[PlannedFile], exists: &dyn Fn(&str) -> bool) -> Vec<String> {
     let is_missing = |path: &str| !path.contains(['*', '{']) && !exists(path);
-    let absent = files
-        .iter()
-        .filter(|file| !file.is_new && !file.is_stub && is_missing(&file.path));
-    problems.extend(absent.map(|file| {
-        format!(
-            "{} does not exist; correct the name, or mark it \"(new)\"",
-            file.path
-        )
-    }));
-    problems.extend(
-        prior_art(plan)
-            .iter()
-            .filter(|path| is_missing(path))
-            .map(|path| format!("the prior art {path} does not exist")),
-    );
-    let unknown_reviewers = reviewers(plan, policy)
-        .into_iter()
-        .filter(|name| policy.agent(name).is_none() && !SHIPPED_AGENTS.contains(&name.as_str()));
-    problems.extend(
-        unknown_reviewers.map(|name| format!("the reviewer {name} has no entry in the policy")),
-    );
+    let mut problems = Vec::new();
+    for file in files {
+        if !file.is_new && !file.is_stub && is_missing(&file.path) {
+            problems.push(format!(
+                "{} does not exist; correct the name, or mark it \"(new)\"",
+                file.path
+            ));
+        }
+    }
+    for path in prior_art(plan) {
+        if is_missing(&path) {
+            problems.push(format!("the prior art {path} does not exist"));
+        }
+    }
     problems
 }
 

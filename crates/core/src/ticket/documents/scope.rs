@@ -13,6 +13,7 @@ use crate::markdown::{checkbox, excludes, item_text, plain_words, says_none};
 use crate::text::{clipped, one_line};
 use crate::ticket::documents::plan::FILES;
 
+/// The words with which a plan declares that it needs no new tests.
 pub const NO_TESTS: &str = "No new behaviour to test";
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -33,6 +34,7 @@ pub struct Scope {
 /// The files that a text starts with, and the rest of it.
 pub fn leading_files(text: &str) -> (Vec<PlannedFile>, &str) {
     let mut files: Vec<PlannedFile> = Vec::new();
+    // A remark in brackets covers the files since the previous remark, which start at this index.
     let mut unmarked = 0;
     let mut rest = text.trim_start();
     loop {
@@ -76,7 +78,7 @@ pub fn leading_files(text: &str) -> (Vec<PlannedFile>, &str) {
     (files, rest)
 }
 
-/// A code span may hold spaces.
+/// Splits off the first word. A code span counts as one, even if it holds spaces.
 fn first_word(text: &str) -> (&str, &str) {
     let mut in_code = false;
     let end = text.find(|c: char| {
@@ -110,6 +112,12 @@ fn leaves_alone(remark: &str) -> bool {
     .any(|start| words.starts_with(start))
 }
 
+/// Whether the files under a label, such as "Read for context:", might not be meant to change.
+fn may_exclude(label: &str) -> bool {
+    let is_for_reading = |word| listed("read context reference keep related", word);
+    excludes(label) || leaves_alone(label) || plain_words(label).split(' ').any(is_for_reading)
+}
+
 pub fn scope(plan: &str) -> Scope {
     let body = section(plan, FILES.titles);
     let mut scope = Scope::default();
@@ -120,6 +128,7 @@ pub fn scope(plan: &str) -> Scope {
         .filter(|line| line.contains(char::is_alphanumeric))
     {
         let item = item_text(line).map(|item| checkbox(item).1);
+        // An indented line continues the item above it, and grants nothing.
         if item.is_none() && in_item && line.starts_with([' ', '\t']) {
             continue;
         }
@@ -130,11 +139,7 @@ pub fn scope(plan: &str) -> Scope {
                 || text.trim_end_matches('*').ends_with(':')
                 || text.ends_with("**");
             if is_label {
-                is_under_exclusion = excludes(text)
-                    || leaves_alone(text)
-                    || plain_words(text)
-                        .split(' ')
-                        .any(|word| listed("read context reference keep related", word));
+                is_under_exclusion = may_exclude(text);
             } else if item.is_some() && !line.starts_with([' ', '\t']) {
                 scope.unclear.push(clipped(text, 60));
             }
@@ -161,7 +166,7 @@ fn tests_section(plan: &str) -> String {
     section(plan, &[Starts("test"), Starts("testing")])
 }
 
-/// The plan's own words, if its Tests section opens with the declaration.
+/// The plan's own words, if its Tests section opens with [`NO_TESTS`].
 pub fn untested_because(plan: &str) -> Option<String> {
     let body = tests_section(plan);
     let declares = plain_words(&body)
@@ -170,7 +175,7 @@ pub fn untested_because(plan: &str) -> Option<String> {
     declares.then(|| one_line(item_text(&body).unwrap_or(&body)))
 }
 
-/// Whether the Tests section seems to ask for no tests, in other words than the declaration's.
+/// Whether the Tests section seems to ask for no tests, in other words than [`NO_TESTS`].
 pub fn hints_at_no_tests(plan: &str) -> bool {
     let body = tests_section(plan);
     untested_because(plan).is_none()

@@ -42,6 +42,7 @@ const SECTIONS: [Section; 3] = [
         ],
     },
 ];
+
 pub const QUESTIONS: &[Title] = &[
     Starts("open question"),
     Is("question"),
@@ -49,6 +50,7 @@ pub const QUESTIONS: &[Title] = &[
     Starts("questions to"),
     Starts("questions and"),
 ];
+
 const DECISIONS: &[Title] = &[
     Starts("decisions"),
     Is("decision"),
@@ -66,6 +68,7 @@ pub fn unfilled(spec: &str) -> Vec<&'static str> {
     documents::unfilled(&approved_part(spec), &SECTIONS)
 }
 
+/// The decisions that have really been made.
 pub fn decisions(spec: &str) -> Vec<String> {
     let mut all = entries(spec, DECISIONS);
     all.retain(|decision| !is_put_off(decision));
@@ -89,6 +92,7 @@ fn entries(spec: &str, names: &[Title]) -> Vec<String> {
     all
 }
 
+/// Whether a decision only says that the answer is still to come.
 fn is_put_off(decision: &str) -> bool {
     let answer = decision
         .trim_end_matches(['|', ' '])
@@ -127,6 +131,26 @@ fn has_word(text: &str, word: &str) -> bool {
         .any(|own| own.eq_ignore_ascii_case(word))
 }
 
+/// The questions in their own section, then those that Spec Kit marks in the text.
+fn questions(spec: &str) -> Vec<String> {
+    let mut questions = entries(spec, QUESTIONS);
+    let text = without_comments(&approved_part(spec));
+    for rest in text.split("[NEEDS CLARIFICATION").skip(1) {
+        if let Some((question, _)) = rest.split_once(']') {
+            questions.push(question.trim_start_matches([':', ' ']).to_owned());
+        }
+    }
+    questions
+}
+
+/// The `Q1` with which a question starts.
+fn question_id(question: &str) -> Option<&str> {
+    let mut words = question.split(|c: char| !c.is_alphanumeric());
+    let first = words.find(|word| !word.is_empty())?;
+    let number = first.strip_prefix(['Q', 'q'])?;
+    (!number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit())).then_some(first)
+}
+
 /// Whether the Decisions section may be left empty when no question is open.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum EmptyDecisions {
@@ -134,38 +158,18 @@ pub enum EmptyDecisions {
     Refused,
 }
 
-/// What keeps the clarify stage from ending, as one message for each question that no decision answers.
+/// What keeps the clarify stage from ending, as one message for each question that no decision
+/// answers.
 pub fn undecided(spec: &str, empty_decisions: EmptyDecisions) -> Vec<String> {
-    let listed = entries(spec, QUESTIONS);
-    let plain = without_comments(&approved_part(spec));
-    let marked = plain
-        .split("[NEEDS CLARIFICATION")
-        .skip(1)
-        .filter_map(|rest| {
-            Some(
-                rest.split_once(']')?
-                    .0
-                    .trim_start_matches([':', ' '])
-                    .to_owned(),
-            )
-        });
     let mut decisions = decisions(spec);
     let mut unnamed = Vec::new();
-    for question in listed.into_iter().chain(marked) {
-        let text = checkbox(&question).1;
-        let first = text
-            .split(|c: char| !c.is_alphanumeric())
-            .find(|word| !word.is_empty())
-            .unwrap_or_default();
-        let id = Some(first).filter(|word| {
-            word.len() > 1
-                && word
-                    .trim_end_matches(|c: char| c.is_ascii_digit())
-                    .eq_ignore_ascii_case("q")
-        });
-        match decisions.iter().position(|decision| {
+    for question in questions(spec) {
+        let (_, text) = checkbox(&question);
+        let id = question_id(text);
+        let answers = |decision: &String| {
             id.is_some_and(|id| has_word(decision, id)) || decision.contains(text)
-        }) {
+        };
+        match decisions.iter().position(answers) {
             Some(index) => drop(decisions.remove(index)),
             None => unnamed.push(text.to_owned()),
         }

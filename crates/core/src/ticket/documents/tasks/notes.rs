@@ -1,4 +1,5 @@
-//! Tells a list's tasks from its notes about them, such as `- T001 blocks T002`, and reads the order that those give.
+//! Tells a list's tasks from its notes about them, such as `- T001 blocks T002`, and reads the
+//! order that those give.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +7,7 @@ use checkrein_shell::text::listed;
 
 use crate::markdown::plain_words;
 use crate::ticket::documents::ordering;
-use crate::ticket::documents::tasks::{Task, as_id, key, with_ranges};
+use crate::ticket::documents::tasks::{Task, as_id, fields, key, with_ranges};
 
 /// How the headings start under which a list speaks about its tasks.
 const NOTE_HEADINGS: [&str; 14] = [
@@ -25,7 +26,8 @@ const NOTE_HEADINGS: [&str; 14] = [
     "traceability",
     "summary",
 ];
-/// These may stand between the ids and the verb without changing the sense. "Not" is none of them.
+
+/// These words may stand between the ids and the verb without changing the sense.
 const FILLERS: &str = "and task tasks both all must should be is are come comes run runs \
                        complete completed done finish finished land on by";
 
@@ -39,6 +41,7 @@ pub struct Place {
 }
 
 impl Place {
+    /// The place of the lines that follow this heading.
     pub fn under(self, heading: &str) -> Self {
         let level = heading.len() - heading.trim_start_matches('#').len();
         let title = plain_words(heading);
@@ -64,26 +67,16 @@ pub enum Form {
     Row,
 }
 
-/// What looks like a task.
+/// A part of the page that looks like a task, and may turn out to be a note about one.
 pub struct Entry {
-    form: Form,
-    place: Place,
-    id: String,
-    is_ticked: Option<bool>,
+    pub form: Form,
+    pub place: Place,
+    pub id: String,
+    pub is_ticked: Option<bool>,
     pub text: String,
 }
 
 impl Entry {
-    pub fn new(form: Form, place: Place, id: &str, is_ticked: Option<bool>, text: &str) -> Self {
-        Self {
-            form,
-            place,
-            id: id.into(),
-            is_ticked,
-            text: text.into(),
-        }
-    }
-
     fn has_box(&self) -> bool {
         self.is_ticked.is_some()
     }
@@ -107,17 +100,17 @@ pub struct Sorted {
 pub fn sort_out(entries: &[Entry]) -> Sorted {
     let read: Vec<_> = entries
         .iter()
-        .map(|entry| (entry, Task::new(&entry.id, entry.is_ticked, &entry.text)))
+        .map(|entry| (entry, fields::task(&entry.id, entry.is_ticked, &entry.text)))
         .collect();
     // A note may come before its task, so the first entry with an id need not be its owner.
-    let mut claimants: Vec<_> = read
+    let mut with_ids: Vec<_> = read
         .iter()
         .filter(|(entry, _)| !entry.id.is_empty())
         .collect();
-    claimants.sort_by_key(|(entry, _)| (entry.place.is_among_notes(), !entry.has_box()));
-    let has_boxes = claimants.iter().any(|(entry, _)| entry.has_box());
+    with_ids.sort_by_key(|(entry, _)| (entry.place.is_among_notes(), !entry.has_box()));
+    let has_boxes = with_ids.iter().any(|(entry, _)| entry.has_box());
     let mut owners = BTreeMap::new();
-    for (entry, task) in claimants {
+    for (entry, task) in with_ids {
         owners.entry(key(&entry.id)).or_insert((*entry, task));
     }
 
@@ -127,7 +120,7 @@ pub fn sort_out(entries: &[Entry]) -> Sorted {
             Some((owner, owned)) if !entry.id.is_empty() && !std::ptr::eq(*owner, *entry) => {
                 is_note_on(owner, owned, entry, task)
             }
-            _ => is_loose_note(entry, task, has_boxes),
+            _ => is_general_note(entry, task, has_boxes),
         };
         if is_note {
             sorted.remarks.push(format!("{} {}", entry.id, entry.text));
@@ -139,7 +132,8 @@ pub fn sort_out(entries: &[Entry]) -> Sorted {
     sorted
 }
 
-/// For an entry with the id of another. What may be work of its own stays a task, and is then reported.
+/// Whether an entry that repeats the id of `owner` is a note on that task. If it may be work of its
+/// own it stays a task, and the repeated id is reported.
 fn is_note_on(owner: &Entry, owned: &Task, entry: &Entry, task: &Task) -> bool {
     if entry.place.is_among_notes() {
         return true;
@@ -154,8 +148,8 @@ fn is_note_on(owner: &Entry, owned: &Task, entry: &Entry, task: &Task) -> bool {
     !entry.has_box() && entry.names_a_task() && !task.files.iter().any(is_new)
 }
 
-/// For an entry whose id, if it has one, is its own.
-fn is_loose_note(entry: &Entry, task: &Task, has_boxes: bool) -> bool {
+/// Whether an entry that repeats no id is a note, and not a task.
+fn is_general_note(entry: &Entry, task: &Task, has_boxes: bool) -> bool {
     let is_among_notes = entry.place.is_among_notes();
     if entry.form == Form::Row && has_boxes && !entry.has_box() {
         return is_among_notes || task.files.is_empty();
@@ -196,7 +190,8 @@ fn named_by(word: &str, positions: &BTreeMap<String, usize>) -> Option<Vec<usize
     Some((position(first)?..=position(last)?).collect())
 }
 
-/// The pairs of an earlier and a later task. Reading ends at the first word that might change the sense.
+/// The pairs of an earlier and a later task. Reading ends at the first word that might change the
+/// sense.
 fn pairs_in(clause: &str, positions: &BTreeMap<String, usize>) -> Vec<(usize, usize)> {
     let spaced = clause
         .replace("->", "→")
