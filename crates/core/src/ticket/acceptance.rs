@@ -3,37 +3,32 @@
 use std::collections::BTreeSet;
 
 use crate::results::comparison::OnBase;
-use crate::ticket::record::{Choice, Outcome, RecordBody, Verification};
+use crate::ticket::record::{Choice, Outcome, Verification};
 use crate::ticket::{Subject, Ticket};
 
 /// What `decide dismiss` takes for the failures that the base branch has too.
 pub const BASE_FAILURES: &str = "base";
-/// What it takes for all that the latest verification could not clear: lost tests, and failures of unknown cause.
+/// What `decide dismiss` takes for all that the latest verification could not clear: lost tests,
+/// and failures of unknown cause.
 pub const LATEST_FAILURES: &str = "failures";
 
 impl Ticket {
-    /// Each failure and lost test that a person accepted, by name.
+    /// Each failure and lost test that a person accepted, by name. A dismissal covers the
+    /// verification that came before it.
     pub fn accepted_failures(&self) -> BTreeSet<&String> {
         let mut accepted = BTreeSet::new();
         let mut latest = None;
         for record in &self.records {
-            match (&record.body, record.choice(), latest) {
-                (RecordBody::Verification(run), ..) if run.subject == Subject::Code => {
-                    latest = Some(run)
-                }
-                (_, Some(Choice::Dismiss { target }), Some(run)) if target == BASE_FAILURES => {
-                    let shared = run
-                        .commands
-                        .iter()
-                        .filter(|command| command.on_base == Some(OnBase::FailsAlike));
-                    accepted.extend(shared.flat_map(|command| &command.failures));
-                }
-                (_, Some(Choice::Dismiss { target }), Some(run))
-                    if target == LATEST_FAILURES && run.outcome != Outcome::Failed =>
-                {
-                    accepted.extend(run.shortfalls())
-                }
-                _ => {}
+            latest = record.verification_of(Subject::Code).or(latest);
+            let (Some(Choice::Dismiss { target }), Some(run)) = (record.choice(), latest) else {
+                continue;
+            };
+            if target == BASE_FAILURES {
+                let commands = run.commands.iter();
+                let shared = commands.filter(|command| command.on_base == Some(OnBase::FailsAlike));
+                accepted.extend(shared.flat_map(|command| &command.failures));
+            } else if target == LATEST_FAILURES && run.outcome != Outcome::Failed {
+                accepted.extend(run.shortfalls());
             }
         }
         accepted

@@ -1,7 +1,8 @@
 //! Gates that are opened by a comment on the pull request.
 //!
-//! The comment is the gate's phrase and a digest of what was shown, so it fits no other content. A review would not do:
-//! GitHub may move one to a commit that its author never saw.
+//! The comment is the gate's phrase and a digest of what was shown, so it fits no other content. A
+//! review would not do: review would not do: GitHub may move one to a commit that its author never
+//! saw.
 
 use serde_json::json;
 
@@ -47,12 +48,10 @@ pub fn cover_record(policy: &Policy, body: &RecordBody) -> bool {
     match body {
         RecordBody::Approval(approval) => cover(policy, approval.gate),
         RecordBody::Decision(decision) => {
-            matches!(
-                decision.choice,
-                Choice::Skip {
-                    phase: Phase::Specify | Phase::Plan
-                }
-            ) && cover(policy, Gate::Plan)
+            let Choice::Skip { phase } = decision.choice else {
+                return false;
+            };
+            matches!(phase, Phase::Specify | Phase::Plan) && cover(policy, Gate::Plan)
         }
         _ => false,
     }
@@ -67,7 +66,7 @@ pub fn is_approver(policy: &Policy, login: &str) -> bool {
     })
 }
 
-/// `@one or @other`.
+/// The approvers as a message names them: `@one or @other`.
 pub fn named(policy: &Policy) -> String {
     let logins = policy.pipeline.approvers.texts();
     let names: Vec<_> = logins.iter().map(|login| format!("@{login}")).collect();
@@ -107,7 +106,8 @@ fn comment_for(origin: &Origin, approval: &Approval) -> String {
     format!("{} {}", approval.gate.phrase(), digest(origin, approval))
 }
 
-/// The gate and the digest of a comment that is nothing but those. It may have been copied with its backticks.
+/// The gate and the digest of a comment that is nothing but those. It may have been copied with its
+/// backticks.
 fn read(text: &str) -> Option<(Gate, &str)> {
     let text = text.trim_matches(|c: char| c == '`' || c.is_whitespace());
     let (words, digest) = text
@@ -126,7 +126,7 @@ pub fn is_within(text: &str) -> bool {
         && text.to_lowercase().contains("approved")
 }
 
-/// Judges comments for one approval.
+/// An approval that is said to rest on a comment. Its methods judge whether a comment bears it out.
 pub struct Claim<'a> {
     pub policy: &'a Policy,
     pub origin: &'a Origin,
@@ -140,7 +140,8 @@ impl Claim<'_> {
         comment_for(self.origin, self.approval)
     }
 
-    /// The first comment that counts. Otherwise, why the latest one that reads like an approval does not.
+    /// The first comment that counts. Otherwise, why the latest one that reads like an approval
+    /// does not.
     pub fn find<'c>(&self, conversation: &'c Conversation) -> Result<&'c Comment, Option<String>> {
         let mut why = None;
         for comment in &conversation.comments {
@@ -191,6 +192,7 @@ impl Claim<'_> {
         Err(format!("@{login}'s comment does not count, because {why}"))
     }
 
+    /// Whether an earlier approval already rests on this comment.
     fn is_used(&self, comment: &Comment) -> bool {
         let mut approvals = self.earlier.iter().filter_map(Record::approval);
         approvals.any(|approval| approval.comment.is_some_and(|own| own.id == comment.id))

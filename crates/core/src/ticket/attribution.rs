@@ -1,6 +1,8 @@
 //! The subject prefix and the trailers that mark a commit as an agent's, and how they are read back
 //! from history.
 
+use std::collections::BTreeSet;
+
 use checkrein_shell::wildcard::{Case, wildcard};
 
 use crate::commit::Commit;
@@ -15,17 +17,16 @@ const TICKET_KEY: &str = "Ticket";
 /// The values of a trailer. Every line of the message is read, since a squash merge joins several
 /// messages.
 pub fn values<'a>(message: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
-    message
+    let pairs = message
         .lines()
-        .filter_map(move |line| {
-            line.trim()
-                .split_once(':')
-                .filter(|(name, _)| name.eq_ignore_ascii_case(key))
-        })
+        .filter_map(|line| line.trim().split_once(':'));
+    pairs
+        .filter(move |(name, _)| name.eq_ignore_ascii_case(key))
         .map(|(_, value)| value.trim())
 }
 
-/// The tickets that a commit names in its trailers. A squash that dropped the trailers still brought the ticket's records.
+/// The tickets that a commit names in its trailers, or whose records it changes. A squash merge may
+/// drop the trailers, but it keeps the records.
 pub fn tickets(commit: &Commit) -> Vec<TicketId> {
     let named = values(&commit.message, TICKET_KEY).filter_map(TicketId::parse);
     let changed = commit.differences.iter();
@@ -33,26 +34,24 @@ pub fn tickets(commit: &Commit) -> Vec<TicketId> {
     named.chain(recorded).collect()
 }
 
+/// The models that a message names in its trailers and prefixes, sorted.
 pub fn models(message: &str) -> Vec<String> {
-    let in_trailers = values(message, MODEL_KEY)
-        .map(|value| value.split_once(':').map_or(value, |(_, model)| model));
-    let in_prefixes = message.lines().filter_map(|line| {
-        Some(
-            line.trim_start_matches("* ")
-                .strip_prefix(PREFIX)?
-                .rsplit_once("] ")?
-                .0
-                .split("] ")
-                .next()?
-                .trim(),
-        )
-    });
-    in_trailers
-        .chain(in_prefixes)
-        .map(str::to_owned)
-        .collect::<std::collections::BTreeSet<_>>()
-        .into_iter()
-        .collect()
+    let mut models = BTreeSet::new();
+    for value in values(message, MODEL_KEY) {
+        models.insert(value.split_once(':').map_or(value, |(_, model)| model));
+    }
+    for line in message.lines() {
+        // A squash merge lists the subjects of its commits as bullets.
+        if let Some((model, _)) = split_prefix(line.trim_start_matches("* ")) {
+            models.insert(model.trim());
+        }
+    }
+    models.into_iter().map(str::to_owned).collect()
+}
+
+/// Splits `[AGENT: model] the rest`.
+fn split_prefix(subject: &str) -> Option<(&str, &str)> {
+    subject.strip_prefix(PREFIX)?.split_once("] ")
 }
 
 pub fn is_agents_address(policy: &Policy, address: &str) -> bool {
@@ -63,7 +62,8 @@ pub fn is_agents_address(policy: &Policy, address: &str) -> bool {
     patterns.any(|pattern| wildcard(pattern, address, Case::Ignored))
 }
 
-/// In history, an agent's commit is known by our marks, or by an address that only a client uses. A name proves nothing.
+/// Whether a commit in history is an agent's, by our prefix or trailer, or by an address that only
+/// a client uses. The author's name is not looked at, since a person may share it.
 pub fn is_by_agent(policy: &Policy, commit: &Commit) -> bool {
     let is_agents = |address: &str| is_agents_address(policy, address);
     let mut coauthors = values(&commit.message, "Co-authored-by")
@@ -87,15 +87,10 @@ pub fn marks(
         .filter(|c| c.is_alphanumeric() || "-_./:@[]".contains(*c))
         .take(64)
         .collect();
-    let wanted = [
-        (MODEL_KEY, Some(format!("{client}:{model}"))),
-        (TICKET_KEY, ticket.map(TicketId::to_string)),
-    ];
-    let lacking = wanted.into_iter().filter_map(|(key, value)| {
-        value
-            .filter(|value| values(message, key).all(|own| own != value))
-            .map(|value| format!("{key}: {value}"))
-    });
+    let mut wanted = vec![(MODEL_KEY, format!("{client}:{model}"))];
+    wanted.extend(ticket.map(|id| (TICKET_KEY, id.to_string())));
+    wanted.retain(|(key, value)| values(message, key).all(|own| own != value));
+    let lacking = wanted.iter().map(|(key, value)| format!("{key}: {value}"));
     // With `-m`, a subject may start with `#`. From an editor, such lines are comments.
     let subject = message
         .lines()
@@ -105,10 +100,7 @@ pub fn marks(
     let keeps_start = ["fixup! ", "squash! ", "amend! "]
         .iter()
         .any(|start| subject.starts_with(start));
-    let own = subject
-        .strip_prefix(PREFIX)
-        .and_then(|rest| rest.split_once("] "))
-        .map_or(subject, |(_, rest)| rest);
+    let own = split_prefix(subject).map_or(subject, |(_, rest)| rest);
     let has_prefix = match style {
         Attribution::Prefix => true,
         Attribution::PrefixOnTickets => ticket.is_some(),

@@ -13,7 +13,9 @@ use crate::ticket::reviews::ANALYST;
 use crate::ticket::violations::Violation;
 use crate::ticket::{Subject, Ticket, reviews};
 
-pub const NO_TEST_COMMAND: &str = "A person adds `test` under [commands] in .ai/policy.toml, or lets this ticket go without, with `checkrein decide skip tests` and `checkrein decide skip verify`.";
+pub const NO_TEST_COMMAND: &str = "A person adds `test` under [commands] in .ai/policy.toml, or \
+                                   lets this ticket go without, with `checkrein decide skip \
+                                   tests` and `checkrein decide skip verify`.";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Blocker {
@@ -71,8 +73,9 @@ pub enum Blocker {
     NoTestCommand,
     NotHarvested,
     Violation(Violation),
-    /// The name of the git command that has stopped half way.
+    /// A git command of this name, such as `rebase`, has stopped half way.
     Paused(&'static str),
+    /// With `needs_evidence`, a new verification or review answers it, and no file need change.
     SentBack {
         by: String,
         reason: String,
@@ -90,131 +93,87 @@ pub enum Blocker {
 
 impl fmt::Display for Blocker {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::MissingSections { file, names } => {
-                write!(out, "{file} lacks: {}", names.join(", "))
-            }
+        out.write_str(&match self {
+            Self::MissingSections { file, names } => format!("{file} lacks: {}", names.join(", ")),
             Self::Undecided(words) | Self::PlanProblem(words) | Self::NoComment(words) => {
-                write!(out, "{words}")
+                words.clone()
             }
             Self::ReviewNeeded {
                 reviewer,
                 subject,
                 changed,
-            } if changed.is_empty() => {
-                write!(out, "{reviewer} has not reviewed the {subject}")
-            }
-            Self::ReviewNeeded {
-                reviewer, changed, ..
-            } => {
-                write!(
-                    out,
-                    "{reviewer}'s review is stale: {} changed",
-                    some_of(changed, 3)
-                )
-            }
+            } => match changed.as_slice() {
+                [] => format!("{reviewer} has not reviewed the {subject}"),
+                _ => format!("{reviewer}'s review is stale: {} changed", few(changed)),
+            },
             Self::OpenFinding { reviewer, finding } => {
-                write!(
-                    out,
-                    "open, from {reviewer}: {}",
-                    clipped(&finding.line(), 200)
-                )
+                format!("open, from {reviewer}: {}", clipped(&finding.line(), 200))
             }
-            Self::NoTestWritten => write!(out, "no test has been written"),
-            Self::NoFailingTest => write!(
-                out,
-                "no new test has been seen to fail, as the tests are now"
-            ),
-            Self::LintFails(command) => write!(out, "the lint, `{}`, fails", printable(command)),
-            Self::TestsUnfrozen => write!(out, "the tests were unfrozen"),
-            Self::TestsChangedSinceReview => {
-                write!(out, "the tests have changed since their review")
-            }
+            Self::NoTestWritten => "no test has been written".into(),
+            Self::NoFailingTest => "no new test has been seen to fail, as the tests are now".into(),
+            Self::LintFails(command) => format!("the lint, `{}`, fails", printable(command)),
+            Self::TestsUnfrozen => "the tests were unfrozen".into(),
+            Self::TestsChangedSinceReview => "the tests have changed since their review".into(),
             Self::TaskNotDone { id, text } => {
-                write!(out, "not done: {}", clipped(&format!("{id} {text}"), 100))
+                format!("not done: {}", clipped(&format!("{id} {text}"), 100))
             }
-            Self::NoCodeChanged => write!(out, "no code has changed"),
-            Self::UnmetRule { rule, sentence } => write!(out, "rule `{rule}`: {sentence}"),
+            Self::NoCodeChanged => "no code has changed".into(),
+            Self::UnmetRule { rule, sentence } => format!("rule `{rule}`: {sentence}"),
             Self::ChangelogOmitsTicket { files, ticket } => {
-                write!(
-                    out,
-                    "the entry in {} does not name {ticket}",
-                    some_of(files, 3)
-                )
+                format!("the entry in {} does not name {ticket}", few(files))
             }
-            Self::NotVerified => write!(out, "the commands have not been run"),
+            Self::NotVerified => "the commands have not been run".into(),
             Self::StaleVerification(changed) => {
-                write!(
-                    out,
-                    "the verification is stale: {} changed",
-                    some_of(changed, 3)
-                )
+                format!("the verification is stale: {} changed", few(changed))
             }
-            Self::RewrittenByHooks(files) => {
-                write!(
-                    out,
-                    "the commit's hooks rewrote {} after the commands ran",
-                    some_of(files, 3)
-                )
-            }
-            Self::Paused(operation) => write!(out, "a {operation} has stopped half way"),
-            Self::BaseMoved => write!(out, "the base has moved since the commands ran"),
-            Self::CommandFailed { run, .. } => {
-                write!(out, "`{}`: {}", printable(&run.command), run.result())?;
-                if run.tally.is_some_and(|tally| tally.failed > 0) && !run.failures.is_empty() {
-                    write!(out, ": {}", some_of(&run.failures, 3))?;
-                }
-                Ok(())
-            }
-            Self::Unverified { problem, .. } => write!(out, "{}", printable(problem)),
-            Self::NoTestCommand => write!(out, "the policy names no command that runs these tests"),
-            Self::NotHarvested => write!(out, "what the ticket taught is not recorded"),
-            Self::Violation(violation) => {
-                write!(
-                    out,
-                    "{} {}",
-                    printable(&violation.path),
-                    violation.kind.what()
-                )
+            Self::RewrittenByHooks(files) => format!(
+                "the commit's hooks rewrote {} after the commands ran",
+                few(files)
+            ),
+            Self::Paused(operation) => format!("a {operation} has stopped half way"),
+            Self::BaseMoved => "the base has moved since the commands ran".into(),
+            Self::CommandFailed { run, .. } => failure_of(run),
+            Self::Unverified { problem, .. } => printable(problem).into(),
+            Self::NoTestCommand => "the policy names no command that runs these tests".into(),
+            Self::NotHarvested => "what the ticket taught is not recorded".into(),
+            Self::Violation(Violation { path, kind, .. }) => {
+                format!("{} {}", printable(path), kind.what())
             }
             Self::SentBack { by, reason, .. } => {
-                write!(
-                    out,
-                    "{} sent this back: {}",
-                    printable(by),
-                    printable(reason)
-                )
+                format!("{} sent this back: {}", printable(by), printable(reason))
             }
-            Self::ChangedSinceApproval { by, day } => {
-                write!(
-                    out,
-                    "it has changed since {} approved it on {day}",
-                    printable(by)
-                )
-            }
-            Self::UnsignedRecords => write!(
-                out,
-                "some approvals or decisions are not signed by any of the policy's signers, nor given by its \
-                 approvers, and do not count"
+            Self::ChangedSinceApproval { by, day } => format!(
+                "it has changed since {} approved it on {day}",
+                printable(by)
             ),
-            Self::RecordsChanged(files) => {
-                write!(out, "an agent's command changed {}", some_of(files, 3))
-            }
-        }
+            Self::UnsignedRecords => "some approvals or decisions are not signed by any of the \
+                                      policy's signers, nor given by its approvers, and do not \
+                                      count"
+                .into(),
+            Self::RecordsChanged(files) => format!("an agent's command changed {}", few(files)),
+        })
     }
+}
+
+fn few(names: &[impl AsRef<str>]) -> String {
+    some_of(names, 3)
+}
+
+fn failure_of(run: &CommandRun) -> String {
+    let mut text = format!("`{}`: {}", printable(&run.command), run.result());
+    if run.tally.is_some_and(|tally| tally.failed > 0) && !run.failures.is_empty() {
+        text += &format!(": {}", few(&run.failures));
+    }
+    text
 }
 
 /// The one thing to do next, which is to remove the first of these blockers.
 pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Option<String> {
     Some(match blockers.first()? {
-        Blocker::MissingSections {
-            file: "brief.md", ..
-        } => {
-            format!(
-                "Start the subagent {ANALYST}. checkrein saves its report in {}.",
-                ticket.path("brief.md")
-            )
-        }
+        Blocker::MissingSections { file, .. } if *file == "brief.md" => format!(
+            "Start the subagent {ANALYST}. checkrein saves its report in {}.",
+            ticket.path(file)
+        ),
         Blocker::MissingSections { file, .. } => format!("Fill in {}.", ticket.path(file)),
         Blocker::Undecided(_) => {
             format!(
@@ -246,7 +205,10 @@ pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Optio
             Some(reviewer) => format!("Change the test, then start the subagent {reviewer}."),
             None => "Change the test, then run `checkrein verify`.".into(),
         },
-        Blocker::LintFails(_) => "Mend what the lint says of the tests, and run `checkrein verify`. If it only misses the planned code, run that with no change.".into(),
+        Blocker::LintFails(_) => "Mend what the lint says of the tests, and run `checkrein \
+                                  verify`. If it only misses the planned code, run that with no \
+                                  change."
+            .into(),
         Blocker::TestsChangedSinceReview => "Have them reviewed again.".into(),
         Blocker::TaskNotDone { .. } | Blocker::NoCodeChanged if ticket.task_file() == "plan.md" => {
             "Write the code, and run `checkrein verify`.".into()
@@ -257,20 +219,29 @@ pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Optio
                 ticket.path(ticket.task_file())
             )
         }
-        Blocker::UnmetRule { .. } => "Update the docs and the changelog. If they are right as they are, `checkrein check` says what to do.".into(),
-        Blocker::ChangelogOmitsTicket { ticket, .. } => format!("Name {ticket} in the changelog's entry."),
+        Blocker::UnmetRule { .. } => "Update the docs and the changelog. If they are right as \
+                                      they are, `checkrein check` says what to do."
+            .into(),
+        Blocker::ChangelogOmitsTicket { ticket, .. } => {
+            format!("Name {ticket} in the changelog's entry.")
+        }
         Blocker::NoFailingTest => {
             "See that a new test runs and fails for want of the code, and run `checkrein verify`."
                 .into()
         }
-        Blocker::NotVerified | Blocker::StaleVerification(_) | Blocker::RewrittenByHooks(_) | Blocker::BaseMoved => {
+        Blocker::NotVerified
+        | Blocker::StaleVerification(_)
+        | Blocker::RewrittenByHooks(_)
+        | Blocker::BaseMoved => {
             "Run `checkrein verify`, with the longest time-out that your tool allows.".into()
         }
         Blocker::CommandFailed { outcome, .. } | Blocker::Unverified { outcome, .. } => {
             step_after(*outcome)
         }
         Blocker::NoTestCommand => format!("Tell the user. {NO_TEST_COMMAND}"),
-        Blocker::NotHarvested => "Run `checkrein harvest`, or `checkrein harvest --nothing-new \"why\"`.".into(),
+        Blocker::NotHarvested => "Run `checkrein harvest`, or `checkrein harvest --nothing-new \
+                                  \"why\"`."
+            .into(),
         Blocker::Violation(violation) => violation.help(),
         Blocker::Paused(operation) => finish_first(operation),
         Blocker::SentBack {
@@ -283,13 +254,16 @@ pub fn step_for(blockers: &[Blocker], ticket: &Ticket, policy: &Policy) -> Optio
             "Run `checkrein restore`. A person who wants the change runs `checkrein accept`.".into()
         }
         // These only explain why a gate waits.
-        Blocker::ChangedSinceApproval { .. } | Blocker::UnsignedRecords | Blocker::NoComment(_) => return None,
+        Blocker::ChangedSinceApproval { .. } | Blocker::UnsignedRecords | Blocker::NoComment(_) => {
+            return None;
+        }
     })
 }
 
 pub fn finish_first(operation: &str) -> String {
     format!(
-        "Resolve any conflicts and run `git {operation} --continue`, or give it up with `git {operation} --abort`."
+        "Resolve any conflicts and run `git {operation} --continue`, or give it up with `git \
+         {operation} --abort`."
     )
 }
 
@@ -319,11 +293,13 @@ fn step_after(outcome: Outcome) -> String {
             dismiss(BASE_FAILURES)
         ),
         Outcome::LostTests => format!(
-            "Make those tests run again. If they are meant to go, tell the user, who can accept that with {}.",
+            "Make those tests run again. If they are meant to go, tell the user, who can accept \
+             that with {}.",
             dismiss(LATEST_FAILURES)
         ),
         Outcome::Unknown => format!(
-            "If the change is at fault, fix it and run `checkrein verify` again. If not, tell the user, who can accept this with {}.",
+            "If the change is at fault, fix it and run `checkrein verify` again. If not, tell the \
+             user, who can accept this with {}.",
             dismiss(LATEST_FAILURES)
         ),
         Outcome::Failed | Outcome::Passed | Outcome::Accepted => {

@@ -30,7 +30,8 @@ pub fn name(pattern: &str, id: &TicketId, title: &str, kind: Kind) -> String {
         .replace("{ticket}", id)
 }
 
-/// Whether the name has the id as a word of its own, in any letter case. GitHub names a branch by the bare number.
+/// Whether the name has the id as a word of its own, in any letter case. GitHub names a branch by
+/// the bare number.
 pub fn names(branch: &str, id: &str) -> bool {
     let (branch, id) = (branch.to_lowercase(), id.to_lowercase());
     let is_apart = |next: Option<char>| !next.is_some_and(char::is_alphanumeric);
@@ -39,15 +40,10 @@ pub fn names(branch: &str, id: &str) -> bool {
         is_apart(before.chars().next_back())
             && is_apart(rest.get(id.len()..).and_then(|after| after.chars().next()))
     };
-    let leads = |number: &str| {
-        branch
-            .rsplit('/')
-            .next()
-            .and_then(|last| last.split('-').next())
-            == Some(number)
-    };
+    let name = branch.rsplit('/').next().unwrap_or_default();
+    let first_word = name.split('-').next().unwrap_or_default();
     branch.match_indices(&id).any(|(at, _)| stands_at(at))
-        || id.strip_prefix("gh-").is_some_and(leads)
+        || id.strip_prefix("gh-") == Some(first_word)
 }
 
 /// Whether a branch may be this ticket's. This is looser than [`names`], since a policy's pattern

@@ -5,7 +5,6 @@ use crate::paths;
 use crate::policy::Policy;
 use crate::ticket::Ticket;
 use crate::ticket::permissions::NamedFiles;
-use crate::ticket::record::RecordBody;
 use crate::ticket::work::WorkFacts;
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -33,17 +32,10 @@ pub fn of(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Departures {
     let named = NamedFiles::of(planned);
     for path in changed {
         let is_work = paths::is_code(policy, path) || paths::is_note(policy, path);
-        if is_work && !named.covers(path) && !is_harvested(ticket, path) {
+        // No plan can name the harvest's notes in advance.
+        if is_work && !named.covers(path) && !ticket.has_harvested(path) {
             found.unplanned.push(RepoPath::new(path));
         }
     }
     found
-}
-
-/// Whether this is a note that the harvest wrote. No plan can name those in advance.
-fn is_harvested(ticket: &Ticket, path: &str) -> bool {
-    ticket.records.iter().any(|record| match &record.body {
-        RecordBody::Harvest { notes, .. } => notes.iter().any(|note| note == path),
-        _ => false,
-    })
 }

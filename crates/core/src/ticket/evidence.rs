@@ -1,52 +1,50 @@
-//! What was seen on a ticket, in Markdown. Each line claims no more than its record holds.
+//! The lines of a pull request that say which tests and reviews checkrein saw. Each claims no more
+//! than its record holds.
 
 use std::collections::BTreeSet;
 
 use crate::markdown::escape::{code, escaped};
+use crate::paths;
 use crate::policy::Policy;
 use crate::results::comparison::OnBase;
 use crate::text::some_of;
-use crate::ticket::record::{CommandRun, Outcome, RecordBody, RedFile, ReviewSource, Verification};
+use crate::ticket::record::{CommandRun, Outcome, Record, RedFile, ReviewSource, Verification};
 use crate::ticket::work::WorkFacts;
 use crate::ticket::{Subject, Ticket, documents, reviews};
 
 const MAX_NAMES: usize = 10;
 
 pub fn lines(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Vec<String> {
-    let mut lines = Vec::from_iter(
-        ticket
-            .grants()
-            .untested
-            .map(|reason| format!("The plan declares: {}", escaped(&reason))),
-    );
-    lines.extend(red_lines(ticket, work));
+    let mut lines = Vec::new();
+    if let Some(reason) = ticket.grants().untested {
+        lines.push(format!("The plan declares: {}", escaped(&reason)));
+    }
+    lines.extend(failing_test_lines(ticket, work));
     if let Some((record, run)) = ticket.verification(Subject::Code) {
         let accepted = ticket.accepted_failures();
         let since = changed_since(&work.code_changed_since(policy, &run.content));
-        lines.extend(run.commands.iter().map(|command| {
-            format!(
-                "{}, on {}{since}",
-                command_line(command, &accepted),
-                record.day()
-            )
-        }));
+        for command in &run.commands {
+            let result = command_line(command, &accepted);
+            lines.push(format!("{result}, on {}{since}", record.day()));
+        }
         lines.extend(caveats(run));
     }
-    let rewritten = ticket.records.iter().flat_map(|record| match &record.body {
-        RecordBody::Formatted { rewrites } => rewrites.as_slice(),
-        _ => &[],
-    });
-    let rewritten = Vec::from_iter(
-        rewritten
-            .map(|rewrite| crate::paths::file_of(&rewrite.part).to_owned())
-            .collect::<BTreeSet<_>>(),
-    );
+    let rewrites = ticket.records.iter().flat_map(Record::rewrites);
+    let rewritten: BTreeSet<_> = rewrites
+        .map(|rewrite| paths::file_of(&rewrite.part))
+        .collect();
     if !rewritten.is_empty() {
         lines.push(format!(
             "Rewritten by the commit's hooks, and not reviewed again for that: {}",
-            names(&rewritten)
+            names(rewritten)
         ));
     }
+    lines.extend(review_lines(ticket, policy, work));
+    lines
+}
+
+fn review_lines(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Vec<String> {
+    let mut lines = Vec::new();
     for subject in Subject::ALL {
         for name in reviews::required(ticket, policy, subject, work) {
             let Some(review) = reviews::latest(ticket, &name, subject) else {
@@ -70,8 +68,8 @@ pub fn lines(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Vec<String> 
     lines
 }
 
-fn names(names: &[String]) -> String {
-    let shown: Vec<_> = names.iter().map(|name| code(name)).collect();
+fn names(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let shown: Vec<_> = names.into_iter().map(|name| code(name.as_ref())).collect();
     some_of(&shown, MAX_NAMES)
 }
 
@@ -83,7 +81,7 @@ fn changed_since(changed: &[String]) -> String {
     }
 }
 
-fn red_lines(ticket: &Ticket, work: &WorkFacts) -> Vec<String> {
+fn failing_test_lines(ticket: &Ticket, work: &WorkFacts) -> Vec<String> {
     // A later run of the tests may have been made with the code already written, and then records
     // no failures. So the last run that has some is used.
     let mut runs = ticket
@@ -142,19 +140,18 @@ fn command_line(run: &CommandRun, accepted: &BTreeSet<&String>) -> String {
 }
 
 fn caveats(run: &Verification) -> Vec<String> {
-    let mut lines = Vec::from_iter(
-        run.problem
-            .iter()
-            .map(|problem| format!("Not verified: {}", escaped(problem))),
-    );
+    let mut lines = Vec::new();
+    if let Some(problem) = &run.problem {
+        lines.push(format!("Not verified: {}", escaped(problem)));
+    }
     if !run.lost.is_empty() {
         lines.push(format!("Did not run: {}", names(&run.lost)));
     }
-    lines.extend(run.base_problem.iter().map(|problem| {
-        format!(
+    if let Some(problem) = &run.base_problem {
+        lines.push(format!(
             "The base is unknown, so no test was compared with it: {}",
             escaped(problem)
-        )
-    }));
+        ));
+    }
     lines
 }

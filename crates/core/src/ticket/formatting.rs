@@ -13,28 +13,22 @@ use crate::fingerprint::document::meaning_with;
 use crate::ids::{Digest, Fingerprint};
 use crate::paths;
 use crate::policy::Policy;
-use crate::ticket::record::{Content, RecordBody, Rewrite};
+use crate::ticket::record::{Content, Record, RecordBody, Rewrite};
 use crate::ticket::{Subject, Ticket};
 
 /// The fingerprints of a ticket's work at one moment.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Fingerprints {
     pub parts: BTreeMap<String, Fingerprint>,
-    /// Those of the blocks of code in each document. The rest of a document is read apart from its layout.
+    /// The fingerprints of the blocks of code in each document. The prose needs none, since it is
+    /// compared without its layout.
     pub blocks: BTreeMap<String, Vec<Fingerprint>>,
 }
 
 impl Ticket {
     /// The fingerprint that a part had before any hook rewrote it.
     pub fn before_formatting(&self, part: &str, fingerprint: Fingerprint) -> Fingerprint {
-        let mut rewrites = self
-            .records
-            .iter()
-            .rev()
-            .flat_map(|record| match &record.body {
-                RecordBody::Formatted { rewrites } => rewrites.as_slice(),
-                _ => &[],
-            });
+        let mut rewrites = self.records.iter().rev().flat_map(Record::rewrites);
         let found = rewrites.find(|rewrite| rewrite.part == part && rewrite.after == fingerprint);
         found.map_or(fingerprint, |rewrite| rewrite.before.clone())
     }
@@ -84,32 +78,35 @@ impl Ticket {
         after: &Fingerprints,
     ) -> Vec<Rewrite> {
         let evidence = self.contents_in_force(policy);
-        let mut pairs = Vec::new();
+        let mut rewrites = Vec::new();
+        let mut compare = |part: &str, old: &Fingerprint, new: &Fingerprint| {
+            if old != new && !new.is_absent() {
+                rewrites.push(Rewrite {
+                    part: part.into(),
+                    before: old.clone(),
+                    after: new.clone(),
+                });
+            }
+        };
         for (part, old) in &before.parts {
-            if evidence
-                .iter()
-                .any(|seen| seen.files.get(part) == Some(old))
+            if let Some(new) = after.parts.get(part)
+                && evidence
+                    .iter()
+                    .any(|seen| seen.files.get(part) == Some(old))
             {
-                pairs.extend(after.parts.get(part).map(|new| (part, old, new)));
+                compare(part, old, new);
             }
         }
         for (path, old) in &before.blocks {
-            let new = after.blocks.get(path).filter(|new| new.len() == old.len());
-            pairs.extend(
-                old.iter()
-                    .zip(new.into_iter().flatten())
-                    .map(|(old, new)| (path, old, new)),
-            );
+            // Blocks are paired by their order, which holds only if none was added or removed.
+            if let Some(new) = after.blocks.get(path)
+                && new.len() == old.len()
+            {
+                for (old, new) in old.iter().zip(new) {
+                    compare(path, old, new);
+                }
+            }
         }
-        let changed = pairs
-            .into_iter()
-            .filter(|(_, old, new)| old != new && !new.is_absent());
-        changed
-            .map(|(part, old, new)| Rewrite {
-                part: part.clone(),
-                before: old.clone(),
-                after: new.clone(),
-            })
-            .collect()
+        rewrites
     }
 }

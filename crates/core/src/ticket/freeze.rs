@@ -27,28 +27,22 @@ pub struct Freeze<'a> {
 impl Ticket {
     pub fn freeze(&self, policy: &Policy) -> Freeze<'_> {
         let reviewers = reviews::least(self, policy, Subject::Tests);
-        let mut may_have_code = false;
+        let mut start = Freeze::default();
         for (index, record) in self.records.iter().enumerate() {
-            may_have_code |= match (&record.body, record.choice()) {
-                (RecordBody::Verification(run), _) => run.subject == Subject::Code,
-                // Going back to an earlier stage cancels a freeze, but the code that was written
-                // after it stays.
-                (_, Some(Choice::Back { .. })) => {
-                    replay(
-                        &in_force(self.records.iter().take(index)),
-                        &reviewers,
-                        Freeze::default(),
-                    )
-                    .was_ever
-                }
-                _ => false,
-            };
+            start.was_ever |= record.verification_of(Subject::Code).is_some();
+            // Going back to an earlier stage cancels a freeze, but the code that was written after
+            // it stays.
+            if let Some(Choice::Back { .. }) = record.choice() {
+                let before = in_force(self.records.iter().take(index));
+                start.was_ever |= replay(&before, &reviewers, Freeze::default()).was_ever;
+            }
         }
-        let start = Freeze {
-            was_ever: may_have_code,
-            ..Freeze::default()
-        };
         replay(&self.in_force(), &reviewers, start)
+    }
+
+    /// Whether the ticket needs tests, and they are not frozen at present.
+    pub(super) fn awaits_tests(&self, policy: &Policy) -> bool {
+        self.needs_tests() && self.freeze(policy).tests.is_none()
     }
 }
 
@@ -74,7 +68,8 @@ fn replay<'a>(
             {
                 // A passing run counts only after the freeze, so an earlier one freezes no snapshot
                 // files.
-                freeze.first_green = freeze.first_green.or(freeze.tests.and(Some(&run.content)));
+                let after_freeze = freeze.tests.is_some().then_some(&run.content);
+                freeze.first_green = freeze.first_green.or(after_freeze);
             }
             RecordBody::Verification(run) if run.outcome == Outcome::Passed => {
                 seen_to_fail.push(&run.hash);

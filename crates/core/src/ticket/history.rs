@@ -7,10 +7,11 @@ use crate::fingerprint::document::meaning_with;
 use crate::ids::Digest;
 use crate::markdown::sections;
 use crate::ticket::documents::tasks::Task;
-use crate::ticket::documents::{plan, spec, tasks};
-use crate::ticket::record::{Approval, Choice, How, Record, RecordBody, Verification};
+use crate::ticket::documents::{self, plan, spec, tasks};
+use crate::ticket::record::{Approval, Choice, Content, How, Record, RecordBody, Verification};
 use crate::ticket::{Gate, Phase, Subject, Ticket};
 
+/// Drops each record that a later `decide back` has cancelled.
 pub(super) fn in_force<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<&'a Record> {
     let mut kept: Vec<&Record> = Vec::new();
     for record in records {
@@ -28,15 +29,9 @@ pub(super) fn approved_meaning(
     documents: &BTreeMap<String, String>,
     meaning: impl Fn(&str, &str) -> String,
 ) -> String {
-    let said = |(name, text): (&String, &String)| {
-        meaning(
-            name,
-            &if name == "spec.md" {
-                spec::approved_part(text)
-            } else {
-                text.clone()
-            },
-        )
+    let said = |(name, text): (&String, &String)| match name.as_str() {
+        "spec.md" => meaning(name, &spec::approved_part(text)),
+        _ => meaning(name, text),
     };
     documents.iter().map(said).collect::<Vec<_>>().join("\0")
 }
@@ -68,12 +63,15 @@ impl Ticket {
         self.has_chosen(|choice| matches!(choice, Choice::Close))
     }
 
+    /// The record in which a person accepted this finding, file or kind of failure.
     pub fn dismissal(&self, wanted: &str) -> Option<&Record> {
-        self.records
-            .iter()
-            .find(|record| matches!(record.choice(), Some(Choice::Dismiss { target }) if target == wanted))
+        self.records.iter().find(|record| match record.choice() {
+            Some(Choice::Dismiss { target }) => target == wanted,
+            _ => false,
+        })
     }
 
+    /// The latest approval of a gate. The documents may have changed since.
     pub fn approval(&self, gate: Gate) -> Option<(&Record, &Approval)> {
         self.in_force()
             .into_iter()
@@ -84,27 +82,33 @@ impl Ticket {
             })
     }
 
-    pub fn verification(&self, subject: Subject) -> Option<(&Record, &Verification)> {
-        self.in_force()
-            .into_iter()
-            .rev()
-            .find_map(|record| match &record.body {
-                RecordBody::Verification(run) if run.subject == subject => Some((record, run)),
-                _ => None,
-            })
+    /// The work as a person approved it at the last gate.
+    pub(super) fn approved_content(&self) -> Option<&Content> {
+        let (_, approval) = self.approval(Gate::Pr)?;
+        approval.content.as_ref()
     }
 
-    /// Oldest first.
+    /// The latest verification of the tests or of the code.
+    pub fn verification(&self, subject: Subject) -> Option<(&Record, &Verification)> {
+        let mut newest_first = self.in_force().into_iter().rev();
+        newest_first.find_map(|record| Some((record, record.verification_of(subject)?)))
+    }
+
+    /// Every verification of the tests or of the code, oldest first.
     pub fn verifications(
         &self,
         subject: Subject,
     ) -> impl DoubleEndedIterator<Item = &Verification> {
-        self.in_force()
-            .into_iter()
-            .filter_map(move |record| match &record.body {
-                RecordBody::Verification(run) if run.subject == subject => Some(run),
-                _ => None,
-            })
+        let records = self.in_force().into_iter();
+        records.filter_map(move |record| record.verification_of(subject))
+    }
+
+    /// Whether this is a note that a harvest wrote.
+    pub(super) fn has_harvested(&self, path: &str) -> bool {
+        self.records.iter().any(|record| match &record.body {
+            RecordBody::Harvest { notes, .. } => notes.iter().any(|note| note == path),
+            _ => false,
+        })
     }
 
     pub fn pull_request(&self) -> Option<&str> {
@@ -217,7 +221,8 @@ impl Ticket {
                 .is_some_and(|(_, approval)| self.is_as_approved(approval))
     }
 
-    /// A light ticket has no spec, and fewer reviews. Triage may propose that, and the plan's approval then settles it.
+    /// A light ticket has no spec, and fewer reviews. Triage may propose that, and the plan's
+    /// approval then settles it.
     pub fn is_light(&self) -> bool {
         self.origin.light
             || self
@@ -228,23 +233,19 @@ impl Ticket {
     /// Whether the triage proposes a light ticket, and nobody has turned that down, as by writing a
     /// spec.
     fn is_proposed_light(&self) -> bool {
-        let is_overruled = self.has_chosen(|choice| {
-            matches!(
-                choice,
-                Choice::Skip { .. }
-                    | Choice::Back {
-                        phase: Phase::Triage | Phase::Specify,
-                        ..
-                    }
-            )
+        let is_overruled = self.has_chosen(|choice| match choice {
+            Choice::Skip { .. } => true,
+            Choice::Back { phase, .. } => *phase <= Phase::Specify,
+            _ => false,
         });
         self.has_log()
             && !is_overruled
             && self.approval(Gate::Spec).is_none()
             && self.document("spec.md").trim().is_empty()
-            && crate::ticket::documents::proposes_light(self.document("brief.md"))
+            && documents::proposes_light(self.document("brief.md"))
     }
 
+    /// Whether the spec and the plan have both passed their gates.
     pub fn may_build(&self) -> bool {
         self.has_passed(Gate::Plan) && self.has_passed(Gate::Spec)
     }

@@ -48,10 +48,12 @@ pub fn events(text: &str) -> serde_json::Result<Vec<(u64, Value)>> {
         .collect())
 }
 
+/// The text of a new ticket's file.
 pub fn begun(origin: &Origin) -> String {
     format!("{}\n", json!(origin))
 }
 
+/// The file's text with one more record. Any conflict markers are dropped.
 pub fn with_record(text: &str, record: &Record) -> serde_json::Result<String> {
     #[derive(serde::Serialize)]
     struct Line<'a> {
@@ -70,6 +72,7 @@ pub fn with_record(text: &str, record: &Record) -> serde_json::Result<String> {
         .collect())
 }
 
+/// Whether a change to the file removes or alters a line, which checkrein itself never does.
 pub fn loses_lines(before: &str, after: &str) -> bool {
     let kept: BTreeSet<_> = lines(after).collect();
     lines(before).any(|line| !kept.contains(line))

@@ -3,6 +3,9 @@
 //! A ticket's state is its folder: documents that agents write, and records that only checkrein
 //! writes. Its phase is never stored. [`status`] works it out afresh from that folder and from the
 //! facts in [`work`], and [`permissions`] works out from the folder alone what an agent may write.
+//!
+//! Evidence is kept for each *part* of a file. That is usually the whole file, but a file that
+//! holds its own tests has two parts, so that the tests can be frozen while the code changes.
 
 pub mod acceptance;
 pub mod approvers;
@@ -162,8 +165,10 @@ pub struct Origin {
     pub light: bool,
     pub at: String,
     pub by: String,
-    /// The branch that it is to be merged into. Before version 4 that was always the project's base.
-    // Signatures cover the origin, so a field that was not stored must not appear when it is written out.
+    /// The branch that it is to be merged into. Before version 4 that was always the project's
+    /// base.
+    // Signatures cover the origin, so a field that was not stored must not appear when it is
+    // written out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -189,7 +194,7 @@ impl Origin {
             .collect()
     }
 
-    /// `text` is that of one of those places.
+    /// Parses the text of one of [`Self::places`].
     pub fn read(place: &str, text: &str) -> serde_json::Result<Self> {
         if paths::is_record_file(place) {
             log::origin(text)
@@ -198,7 +203,7 @@ impl Origin {
         }
     }
 
-    /// The folder above the ticket's own, for one of those places.
+    /// The folder above the ticket's own, for one of [`Self::places`].
     pub fn home_of<'a>(place: &'a str, id: &TicketId) -> &'a str {
         place
             .strip_suffix(&format!("/{id}/{}", paths::RECORD_FILE))
@@ -234,10 +239,10 @@ pub struct Ticket {
     pub origin: Origin,
     /// The documents by file name, with plain line ends.
     pub documents: BTreeMap<String, String>,
-    /// The records, oldest first. Where the policy names signers or approvers, a person's records count only if
-    /// they come from one of them.
+    /// The records, oldest first. Where the policy names signers or approvers, a person's records
+    /// count only if they come from one of them.
     pub records: Vec<Record>,
-    /// How many were left out for that reason.
+    /// How many of people's records were left out because they come from no signer or approver.
     pub unsigned: usize,
     /// Records that an agent's command changed, and that nobody has restored or accepted.
     pub tampered: Vec<RepoPath>,
@@ -257,6 +262,7 @@ impl Ticket {
         &self.origin.ticket
     }
 
+    /// The path from the root of a file in the ticket's folder.
     pub fn path(&self, name: &str) -> String {
         format!("{}/{}/{name}", self.home, self.id())
     }
@@ -286,7 +292,8 @@ impl Ticket {
         self.documents.get(name).map_or("", String::as_str)
     }
 
-    /// Spec Kit calls it `tasks.md`, and a light ticket keeps its tasks in the plan.
+    /// The document that holds the tasks. Spec Kit calls it `tasks.md`, and a light ticket keeps
+    /// its tasks in the plan.
     pub fn task_file(&self) -> &'static str {
         let has_text =
             |name: &&str| markdown::is_filled(&outline::without_comments(self.document(name)));
@@ -300,28 +307,29 @@ impl Ticket {
             })
     }
 
-    /// How often `text` names this ticket. `GH-12` is also `#12`, and a changelog fragment
-    /// `12.feature.md`.
+    /// How often `text` names this ticket. `GH-12` may also be written `#12`, or end an address or
+    /// start a file's name, as in `changes/12.feature.md`.
     pub fn mentions_in(&self, text: &str) -> usize {
         let text = text.to_lowercase();
         let id = self.id().to_lowercase();
-        let others = id
-            .strip_prefix("gh-")
-            .into_iter()
-            .flat_map(|number| [format!("#{number}"), format!("/{number}")]);
-        let whole = |name: String| {
-            text.match_indices(&name)
-                .filter(|(at, _)| {
-                    !text
-                        .get(at + name.len()..)
-                        .is_some_and(|rest| rest.starts_with(char::is_alphanumeric))
-                })
+        let count = |name: &str| {
+            let rests = text
+                .match_indices(name)
+                .filter_map(|(at, _)| text.get(at + name.len()..));
+            rests
+                .filter(|rest| !rest.starts_with(char::is_alphanumeric))
                 .count()
         };
-        others.chain([id.clone()]).map(whole).sum()
+        match id.strip_prefix("gh-") {
+            Some(number) => {
+                count(&id) + count(&format!("#{number}")) + count(&format!("/{number}"))
+            }
+            None => count(&id),
+        }
     }
 
-    /// The same for a changelog, where each project has its own way to cite an issue by its number.
+    /// How often a changelog's text cites this ticket. Each project has its own way to cite an
+    /// issue of GitHub, so there the bare number is enough.
     pub fn citations_in(&self, text: &str) -> usize {
         let Some(number) = self.id().strip_prefix("GH-") else {
             return self.mentions_in(text);

@@ -10,11 +10,12 @@ use crate::policy::Policy;
 use crate::policy::pattern::{Captures, Pattern};
 use crate::ticket::acceptance::{BASE_FAILURES, LATEST_FAILURES};
 use crate::ticket::record::{Choice, Content, RecordBody};
+use crate::ticket::work::is_written_test;
 use crate::ticket::{Gate, Phase, Subject, Ticket, TicketRef, retries};
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub enum Stage {
-    /// No ticket, or a closed one.
+    /// There is no ticket, or it is closed.
     #[default]
     Off,
     /// Writing is refused. `why` gives the reason, and `help` says what lets the work go on.
@@ -22,7 +23,7 @@ pub enum Stage {
         why: String,
         help: String,
     },
-    /// In a work tree of `checkrein run`, which has only its task's files to write.
+    /// The agent is in a work tree of `checkrein run`, and may write only its task's files.
     Task,
     Planning,
     Testing,
@@ -83,10 +84,26 @@ pub fn is_named(paths: &[String], path: &str) -> bool {
 /// Whether a new test file may be added while the tests are frozen. A runner loads a `conftest.py`
 /// or a mock by itself, so a new one would change how the frozen tests run.
 pub fn may_join_frozen_tests(policy: &Policy, part: &str) -> bool {
-    paths::is_test(policy, part)
-        && !paths::is_snapshot(part)
+    is_written_test(policy, part)
         && base_name(part) != "conftest.py"
         && !part.contains("__mocks__/")
+}
+
+/// The files outside the plan that a person has allowed, as patterns from the root.
+fn allowed_by_people(ticket: &Ticket) -> Vec<String> {
+    let mut patterns = Vec::new();
+    for record in &ticket.records {
+        if let RecordBody::Scope { paths } = &record.body {
+            patterns.extend(paths.iter().map(|path| format!("/{path}")));
+        }
+        if let Some(Choice::Dismiss { target }) = record.choice()
+            && target != BASE_FAILURES
+            && target != LATEST_FAILURES
+        {
+            patterns.push(format!("/{target}"));
+        }
+    }
+    patterns
 }
 
 impl WritePermissions {
@@ -139,30 +156,10 @@ impl WritePermissions {
         }
         let grants = ticket.grants();
         let freeze = ticket.freeze(policy);
-        let confirmed =
-            ticket
-                .records
-                .iter()
-                .flat_map(|record| match (&record.body, record.choice()) {
-                    (RecordBody::Scope { paths }, _) => {
-                        paths.iter().map(|path| path.to_string()).collect()
-                    }
-                    (_, Some(Choice::Dismiss { target }))
-                        if target != BASE_FAILURES && target != LATEST_FAILURES =>
-                    {
-                        vec![target.clone()]
-                    }
-                    _ => Vec::new(),
-                });
-        let is_unlimited = grants.files.is_empty() && ticket.skips(Phase::Plan);
-        permissions.scope = (!is_unlimited).then(|| {
-            NamedFiles::of(
-                grants
-                    .files
-                    .into_iter()
-                    .chain(confirmed.map(|path| format!("/{path}"))),
-            )
-        });
+        if !grants.files.is_empty() || !ticket.skips(Phase::Plan) {
+            let files = grants.files.into_iter().chain(allowed_by_people(ticket));
+            permissions.scope = Some(NamedFiles::of(files));
+        }
         permissions.stubs = NamedFiles::of(grants.stubs);
         if ticket.needs_tests() {
             permissions.frozen = freeze.tests.cloned();
@@ -208,6 +205,7 @@ impl WritePermissions {
         }
     }
 
+    /// Whether the plan names this file, or it is of a kind that no plan needs to name.
     pub fn is_in_scope(&self, policy: &Policy, path: &str) -> bool {
         self.scope.as_ref().is_none_or(|scope| scope.covers(path))
             || self.stubs.covers(path)
@@ -250,7 +248,8 @@ impl WritePermissions {
             .then_some(&frozen.base)
     }
 
-    /// The ticket's own documents, and memory.
+    /// Whether this may be written at any stage, as the ticket's own documents, memory and the
+    /// clients' runtime files may.
     pub fn is_always_free(&self, policy: &Policy, path: &str) -> bool {
         paths::is_memory(path)
             || self
@@ -292,8 +291,8 @@ impl WritePermissions {
             ),
             Stage::Testing if self.is_production(policy, path) && !may_hold_tests() => refused(
                 "tests come first",
-                "Write the tests, and see one fail with `checkrein verify`. `checkrein status` gives \
-                 the next step.",
+                "Write the tests, and see one fail with `checkrein verify`. `checkrein status` \
+                 gives the next step.",
             ),
             _ if self.is_frozen(policy, path) => refused(
                 "the tests are frozen",

@@ -21,9 +21,10 @@ fn normalized(text: &str) -> String {
 
 /// The gate whose phrase is the whole of `message`.
 pub fn gate_of(message: &str) -> Option<Gate> {
-    let message = Some(message)
-        .filter(|message| message.trim().len() < 64)
-        .map(normalized)?;
+    if message.trim().len() >= 64 {
+        return None;
+    }
+    let message = normalized(message);
     Gate::ALL
         .into_iter()
         .find(|gate| normalized(gate.phrase()) == message)
@@ -53,6 +54,7 @@ pub fn is_near_miss(message: &str) -> bool {
         || crate::text::nearest(words.trim(), Gate::ALL.map(Gate::phrase)).is_some()
 }
 
+/// Whether the words of any gate's phrase stand anywhere in a text.
 pub fn is_within(text: &str) -> bool {
     let words = markdown::plain_words(text);
     Gate::ALL

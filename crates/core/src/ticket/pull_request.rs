@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use checkrein_shell::text::listed;
+
 use crate::markdown::escape::{code, escaped, with_code};
 use crate::markdown::outline::without_comments;
 use crate::markdown::sections::section;
@@ -9,49 +11,34 @@ use crate::markdown::{is_filled, plain_words, sections};
 use crate::policy::{MAIN, Policy};
 use crate::rules::waiver::Waiver;
 use crate::text::{clipped, some_of};
+use crate::ticket::acceptance::BASE_FAILURES;
 use crate::ticket::departures::{self, Departures};
 use crate::ticket::documents::{CATEGORY, SUMMARY};
-use crate::ticket::record::{Choice, Record, RecordBody};
+use crate::ticket::record::{Choice, RecordBody};
 use crate::ticket::reviews::FindingStatus;
 use crate::ticket::work::WorkFacts;
 use crate::ticket::{Gate, Subject, Ticket, attribution, documents, reviews};
 
-/// GitHub takes 65,536, and the repository's template needs room too.
+/// GitHub takes 65,536 characters, and the repository's template needs room too.
 const MAX_BODY_CHARS: usize = 55_000;
 
 pub fn title(ticket: &Ticket, policy: &Policy) -> String {
-    let brief = ticket.document("brief.md");
     let template = &policy.pipeline.title;
-    let kind = match plain_words(&section(brief, CATEGORY.titles))
-        .split(' ')
-        .next()
-    {
-        _ if documents::is_bug(brief) => "fix",
-        Some("refactor") => "refactor",
-        Some("docs") => "docs",
-        Some("chore") => "chore",
-        _ if ticket.needs_tests() => "feat",
-        _ => "chore",
-    };
     let written = documents::summary::title(ticket.document("summary.md"))
         .unwrap_or(ticket.origin.title.clone());
     let (kind, mut title) = match conventional_head(&written) {
         Some((own, rest)) if template.contains("{type}") => (own, clipped(rest, 200)),
-        _ => (kind, clipped(&written, 200)),
+        _ => (conventional_type(ticket), clipped(&written, 200)),
     };
-    // Conventional Commits' subjects start in lower case. An acronym keeps its own.
+    // Conventional Commits' subjects start in lower case. An acronym keeps its capitals.
+    let mut rest = title.chars();
     if template.starts_with("{type}")
-        && title
-            .chars()
-            .nth(1)
-            .is_some_and(|second| !second.is_uppercase())
+        && let Some(first) = rest.next()
+        && rest
+            .as_str()
+            .starts_with(|second: char| !second.is_uppercase())
     {
-        title = title
-            .chars()
-            .take(1)
-            .flat_map(char::to_lowercase)
-            .chain(title.chars().skip(1))
-            .collect();
+        title = first.to_lowercase().chain(rest).collect();
     }
     let mut template = template.clone();
     if ticket.mentions_in(&title) > 0 {
@@ -65,10 +52,24 @@ pub fn title(ticket: &Ticket, policy: &Policy) -> String {
         .replace("{title}", &title)
 }
 
+/// The type that Conventional Commits would give the ticket's change.
+fn conventional_type(ticket: &Ticket) -> &'static str {
+    let brief = ticket.document("brief.md");
+    let category = plain_words(&section(brief, CATEGORY.titles));
+    match category.split(' ').next() {
+        _ if documents::is_bug(brief) => "fix",
+        Some("refactor") => "refactor",
+        Some("docs") => "docs",
+        Some("chore") => "chore",
+        _ if ticket.needs_tests() => "feat",
+        _ => "chore",
+    }
+}
+
 /// Splits `fix(cli): the rest`.
 pub fn conventional_head(title: &str) -> Option<(&str, &str)> {
     title.split_once(": ").filter(|(head, _)| {
-        checkrein_shell::text::listed(
+        listed(
             "feat fix chore docs refactor test build ci perf style revert",
             head.split(['(', '!']).next().unwrap_or_default(),
         )
@@ -86,45 +87,42 @@ pub fn models(work: &WorkFacts) -> Vec<String> {
 
 /// What people decided, and each time that the tests were unfrozen.
 pub fn decisions(ticket: &Ticket) -> Vec<String> {
-    let line = |record: &Record| {
-        let decision = match &record.body {
-            RecordBody::Decision(decision) => decision,
-            RecordBody::Unfreeze { reason } => {
-                let by = if record.by == MAIN {
-                    "the agent"
-                } else {
-                    &record.by
-                };
-                return Some(format!("{by} unfroze the tests: {reason}"));
+    let mut lines = Vec::new();
+    for record in &ticket.records {
+        lines.push(match &record.body {
+            RecordBody::Decision(decision) => {
+                let what = choice_in_words(&decision.choice);
+                format!("{what} by {}: {}", record.described(), decision.reason)
             }
-            RecordBody::Scope { paths } => {
-                return Some(format!(
-                    "a person allowed writes outside the plan: {}",
-                    some_of(paths, 20)
-                ));
+            RecordBody::Unfreeze { reason } if record.by == MAIN => {
+                format!("the agent unfroze the tests: {reason}")
             }
-            _ => return None,
-        };
-        let what = match &decision.choice {
-            Choice::Reject { phase, .. } => format!("rejected at {phase}"),
-            Choice::Back { phase, .. } => format!("sent back to {phase}"),
-            Choice::Dismiss { target } if target == crate::ticket::acceptance::BASE_FAILURES => {
-                "the failures that the base has too accepted".into()
-            }
-            Choice::Dismiss { target } => format!("{target} accepted"),
-            Choice::Retry { more } => format!("{more} more tries granted"),
-            Choice::Skip { phase } => format!("{phase} skipped"),
-            Choice::Close => "closed".into(),
-        };
-        Some(format!(
-            "{what} by {}: {}",
-            record.described(),
-            decision.reason
-        ))
-    };
-    ticket.records.iter().filter_map(line).collect()
+            RecordBody::Unfreeze { reason } => format!("{} unfroze the tests: {reason}", record.by),
+            RecordBody::Scope { paths } => format!(
+                "a person allowed writes outside the plan: {}",
+                some_of(paths, 20)
+            ),
+            _ => continue,
+        });
+    }
+    lines
 }
 
+fn choice_in_words(choice: &Choice) -> String {
+    match choice {
+        Choice::Reject { phase, .. } => format!("rejected at {phase}"),
+        Choice::Back { phase, .. } => format!("sent back to {phase}"),
+        Choice::Dismiss { target } if target == BASE_FAILURES => {
+            "the failures that the base has too accepted".into()
+        }
+        Choice::Dismiss { target } => format!("{target} accepted"),
+        Choice::Retry { more } => format!("{more} more tries granted"),
+        Choice::Skip { phase } => format!("{phase} skipped"),
+        Choice::Close => "closed".into(),
+    }
+}
+
+/// A list under its heading, or nothing if it has no items.
 fn list(heading: &str, items: impl IntoIterator<Item = String>) -> String {
     let items: String = items
         .into_iter()
@@ -133,64 +131,64 @@ fn list(heading: &str, items: impl IntoIterator<Item = String>) -> String {
     if items.is_empty() {
         items
     } else {
-        format!("### {heading}\n\n{items}\n")
+        format!("{heading}\n\n{items}\n")
     }
 }
 
 /// The approvals, the evidence, the findings and the waivers, as Markdown.
 pub fn evidence(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
     let approvals = Gate::ALL.into_iter().filter_map(|gate| {
+        let (record, _) = ticket.approval(gate)?;
         Some(format!(
             "{}: {}",
             gate.phrase(),
-            escaped(&ticket.approval(gate)?.0.described())
+            escaped(&record.described())
         ))
     });
-    let seen = crate::ticket::evidence::lines(ticket, policy, work);
-    let findings = finding_lines(ticket, |_| true);
-    let mut waivers: Vec<_> = work
-        .commits
-        .iter()
-        .rev()
-        .flat_map(|commit| Waiver::in_message(&commit.message))
-        .collect();
-    waivers.extend(work.pending_waivers.iter().cloned());
-    waivers.dedup();
-    let waivers = waivers.iter().map(|waiver| {
-        format!(
-            "{} for {}: {}",
-            code(&waiver.rule),
-            escaped(&some_of(&waiver.files, 5)),
-            with_code(&waiver.reason)
-        )
-    });
-    let notes = ticket
-        .in_force()
-        .into_iter()
-        .flat_map(|record| match &record.body {
-            RecordBody::Harvest { notes, nothing_new } => notes
-                .iter()
-                .map(|path| code(path))
-                .chain(
-                    nothing_new
-                        .iter()
-                        .map(|reason| format!("Nothing new: {}", with_code(reason))),
-                )
-                .collect(),
-            _ => Vec::new(),
-        });
+    let decisions = decisions(ticket);
     [
-        list("Approvals", approvals),
-        list("Evidence", seen),
-        list("Findings", findings),
+        list("### Approvals", approvals),
+        list("### Evidence", super::evidence::lines(ticket, policy, work)),
+        list("### Findings", finding_lines(ticket, |_| true)),
         list(
-            "Decisions",
-            decisions(ticket).iter().map(|line| with_code(line)),
+            "### Decisions",
+            decisions.iter().map(|line| with_code(line)),
         ),
-        list("Waivers", waivers),
-        list("Harvest", notes),
+        list("### Waivers", waiver_lines(work)),
+        list("### Harvest", harvest_lines(ticket)),
     ]
     .concat()
+}
+
+fn waiver_lines(work: &WorkFacts) -> Vec<String> {
+    let mut waivers = Vec::new();
+    for commit in work.commits.iter().rev() {
+        waivers.extend(Waiver::in_message(&commit.message));
+    }
+    waivers.extend(work.pending_waivers.iter().cloned());
+    waivers.dedup();
+    let line = |waiver: &Waiver| {
+        let files = escaped(&some_of(&waiver.files, 5));
+        format!(
+            "{} for {files}: {}",
+            code(&waiver.rule),
+            with_code(&waiver.reason)
+        )
+    };
+    waivers.iter().map(line).collect()
+}
+
+fn harvest_lines(ticket: &Ticket) -> Vec<String> {
+    let mut lines = Vec::new();
+    for record in ticket.in_force() {
+        if let RecordBody::Harvest { notes, nothing_new } = &record.body {
+            lines.extend(notes.iter().map(|path| code(path)));
+            if let Some(reason) = nothing_new {
+                lines.push(format!("Nothing new: {}", with_code(reason)));
+            }
+        }
+    }
+    lines
 }
 
 fn finding_lines(ticket: &Ticket, is_wanted: impl Fn(&FindingStatus) -> bool) -> Vec<String> {
@@ -213,53 +211,69 @@ fn finding_lines(ticket: &Ticket, is_wanted: impl Fn(&FindingStatus) -> bool) ->
         .collect()
 }
 
-/// What changed and how to test it, then the summary's other sections.
-fn summary_sections(ticket: &Ticket) -> (String, String) {
+/// The summary's sections that are filled in, each as its title and its text.
+fn summary_sections(ticket: &Ticket) -> Vec<(String, String)> {
     let summary = documents::summary::ours(ticket.document("summary.md"));
-    let mut rest = sections::parts(summary);
-    if rest.is_empty() {
-        rest.extend(
-            SUMMARY
-                .iter()
-                .map(|wanted| (wanted.name.to_owned(), section(summary, wanted.titles))),
-        );
+    let mut all = sections::parts(summary);
+    // A summary with no headings may give its sections as labelled lines.
+    if all.is_empty() {
+        for wanted in SUMMARY {
+            all.push((wanted.name.to_owned(), section(summary, wanted.titles)));
+        }
     }
-    rest.retain(|(_, text)| is_filled(text));
-    let mut take = |title: &str, otherwise: String| {
-        let own = rest
-            .iter()
-            .position(|(own, _)| plain_words(own).starts_with(&plain_words(title)));
-        (
-            title.to_owned(),
-            own.map_or(otherwise, |position| rest.remove(position).1),
-        )
+    all.retain(|(_, text)| is_filled(text));
+    all
+}
+
+/// Takes the section whose title starts with `title` out of `sections`, and gives its text.
+fn take_section(sections: &mut Vec<(String, String)>, title: &str) -> Option<String> {
+    let wanted = plain_words(title);
+    let position = sections
+        .iter()
+        .position(|(own, _)| plain_words(own).starts_with(&wanted))?;
+    let (_, text) = sections.remove(position);
+    Some(text)
+}
+
+fn titled(title: &str, text: &str) -> String {
+    if text.is_empty() {
+        return String::new();
+    }
+    format!("## {title}\n\n{}\n\n", text.trim())
+}
+
+/// The part of the body above the folded evidence. What a reviewer needs most comes first.
+fn description(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
+    let mut sections = summary_sections(ticket);
+    let changed = take_section(&mut sections, "What changed")
+        .unwrap_or_else(|| section(ticket.document("plan.md"), documents::plan::GOAL.titles));
+    let how_to_test =
+        take_section(&mut sections, "How to test").unwrap_or_else(|| verified_commands(ticket));
+    let open = finding_lines(ticket, |status| *status == FindingStatus::Open);
+
+    let mut text = titled(
+        "What changed",
+        &format!("{changed}\n\n{}", ticket_line(ticket)),
+    );
+    text += &titled("How to test", &how_to_test);
+    text += &list("## Open findings", open).replace(" **open**", "");
+    text += &departure_section(ticket, policy, work);
+    for (title, body) in &sections {
+        text += &titled(title, body);
+    }
+    if let Some(teams) = documents::summary::teams(ticket.document("summary.md")) {
+        text += &format!("{}\n\n", without_comments(teams).trim());
+    }
+    text
+}
+
+fn verified_commands(ticket: &Ticket) -> String {
+    let Some((_, verification)) = ticket.verification(Subject::Code) else {
+        return String::new();
     };
-    let commands = ticket
-        .verification(Subject::Code)
-        .into_iter()
-        .flat_map(|(_, run)| &run.commands);
-    let mut first = [
-        take(
-            "What changed",
-            section(ticket.document("plan.md"), documents::plan::GOAL.titles),
-        ),
-        take(
-            "How to test",
-            commands
-                .map(|run| format!("- {}\n", code(&run.command)))
-                .collect(),
-        ),
-    ];
-    let [(_, changed), _] = &mut first;
-    *changed = format!("{changed}\n\n{}", ticket_line(ticket));
-    let shown = |parts: &[(String, String)]| {
-        parts
-            .iter()
-            .filter(|(_, text)| !text.is_empty())
-            .map(|(title, text)| format!("## {title}\n\n{}\n\n", text.trim()))
-            .collect()
-    };
-    (shown(&first), shown(&rest))
+    let runs = verification.commands.iter();
+    runs.map(|run| format!("- {}\n", code(&run.command)))
+        .collect()
 }
 
 /// Links the ticket. GitHub closes an issue of its own when the pull request is merged.
@@ -290,45 +304,34 @@ fn departure_section(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Stri
             lines.push(format!("{label}: {}", some_of(&names, MAX_FILES)));
         }
     }
-    list("Against the plan", lines).replacen("###", "##", 1)
+    list("## Against the plan", lines)
 }
 
 pub fn body(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
-    let (first, rest) = summary_sections(ticket);
-    let open = list(
-        "Open findings",
-        finding_lines(ticket, |status| *status == FindingStatus::Open),
-    )
-    .replacen("###", "##", 1)
-    .replace(" **open**", "");
-    let departures = departure_section(ticket, policy, work);
-    let teams = documents::summary::teams(ticket.document("summary.md"))
-        .map(|teams| format!("{}\n\n", without_comments(teams).trim()))
-        .unwrap_or_default();
-    let models = Some(models(work))
-        .filter(|models| !models.is_empty())
-        .map(|models| format!(" Written with {}.", escaped(&models.join(", "))));
     let folder = code(&ticket.path(""));
-    let within = |text: String, most: usize| {
-        let text = text.replace("<!--", "&lt;!--");
-        if text.chars().count() <= most {
-            return text;
-        }
-        format!(
-            "{}\n\n(This is cut short here. The rest is in {folder}.)\n\n",
-            text.chars().take(most).collect::<String>()
-        )
+    let description = fitted(&description(ticket, policy, work), &folder);
+    let evidence = fitted(&evidence(ticket, policy, work), &folder);
+    let written_with = match models(work).as_slice() {
+        [] => String::new(),
+        models => format!(" Written with {}.", escaped(&models.join(", "))),
     };
-    let text = format!(
-        "{}<details><summary>Agent Work Summary: approvals and evidence</summary>\n\nThe documents are in {folder}.{}\n\n{}</details>\n",
-        within(
-            format!("{first}{open}{departures}{rest}{teams}"),
-            MAX_BODY_CHARS / 2
-        ),
-        models.unwrap_or_default(),
-        within(evidence(ticket, policy, work), MAX_BODY_CHARS / 2),
-    );
-    without_markers(&text)
+    without_markers(&format!(
+        "{description}<details><summary>Agent Work Summary: approvals and \
+         evidence</summary>\n\nThe documents are in \
+         {folder}.{written_with}\n\n{evidence}</details>\n"
+    ))
+}
+
+/// Cuts a text to half of the body's room. The start of a comment is escaped, since it could hide
+/// all that follows.
+fn fitted(text: &str, folder: &str) -> String {
+    let most = MAX_BODY_CHARS / 2;
+    let text = text.replace("<!--", "&lt;!--");
+    if text.chars().count() <= most {
+        return text;
+    }
+    let kept: String = text.chars().take(most).collect();
+    format!("{kept}\n\n(This is cut short here. The rest is in {folder}.)\n\n")
 }
 
 /// Defuses text that looks like the markers around our block in a pull request's body. It would cut

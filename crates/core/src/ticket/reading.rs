@@ -1,7 +1,7 @@
 //! Whether a reviewer has been shown a file's change.
 //!
-//! A file tool that reads a whole file shows it. Any other call is judged by what it printed, so it does not matter which
-//! program did that.
+//! A file tool that reads a whole file shows it. Any other call is judged by what it printed, so it
+//! does not matter which program did that.
 
 use serde_json::Value;
 
@@ -15,7 +15,7 @@ const MAX_SAMPLE_CHARS: usize = 80;
 /// them all counts as having seen the change.
 pub fn samples(before: &str, after: &str) -> Vec<String> {
     let lines: Vec<_> = after.lines().map(str::trim).collect();
-    let mut changed: Vec<&&str> = Vec::new();
+    let mut changed: Vec<&str> = Vec::new();
     for [_, added] in changed_lines(before, after) {
         // Where lines were only taken out, the line before them stands for the place.
         let range = if added.is_empty() {
@@ -23,14 +23,9 @@ pub fn samples(before: &str, after: &str) -> Vec<String> {
         } else {
             added
         };
-        changed.extend(
-            lines
-                .get(range)
-                .unwrap_or_default()
-                .iter()
-                .filter(|line| line.contains(char::is_alphanumeric)),
-        );
+        changed.extend(lines.get(range).unwrap_or_default());
     }
+    changed.retain(|line| line.contains(char::is_alphanumeric));
     let spread = changed
         .iter()
         .step_by(changed.len().div_ceil(MAX_SAMPLES).max(1))
@@ -42,6 +37,7 @@ pub fn samples(before: &str, after: &str) -> Vec<String> {
     samples
 }
 
+/// Whether any text in a tool's output holds the sample.
 pub fn shows(output: &Value, sample: &str) -> bool {
     match output {
         Value::String(text) => text.contains(sample),

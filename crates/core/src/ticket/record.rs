@@ -21,7 +21,7 @@ pub struct Record {
     pub body: RecordBody,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<String>,
-    /// It is worked out as the record is read.
+    /// This is not stored. It is worked out as the record is read.
     #[serde(skip)]
     pub proof: Proof,
 }
@@ -45,7 +45,7 @@ pub enum RecordBody {
     Decision(Decision),
     Verification(Verification),
     Review(Review),
-    /// The team's commit hooks rewrote these, and no agent or person did.
+    /// The team's commit hooks rewrote some files, and no agent or person did.
     Formatted {
         rewrites: Vec<Rewrite>,
     },
@@ -72,7 +72,7 @@ pub enum RecordBody {
         notes: Vec<RepoPath>,
         nothing_new: Option<String>,
     },
-    /// The models are kept here since a squash merge may drop the trailers.
+    /// The work was pushed. The models are kept here since a squash merge may drop the trailers.
     PullRequest {
         /// `None` if the branch was pushed, and a person was left to open the pull request.
         url: Option<String>,
@@ -187,18 +187,20 @@ pub struct Verification {
     pub base_problem: Option<String>,
 }
 
-/// With neither list filled, only the command's exit code is known.
+/// A test file that was seen to fail before the code was written. If both lists are empty, only the
+/// command's exit code is known.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RedFile {
     pub path: RepoPath,
     pub command: String,
     /// The tests that ran and failed.
     pub tests: Vec<String>,
-    /// The planned code for want of which the file did not load.
+    /// The planned code that did not exist yet, and so kept the file from loading.
     pub missing: Vec<String>,
 }
 
-/// The fingerprints of one part, or of one block of code in a document, on either side of a commit's hooks.
+/// The fingerprints of one part, or of one block of code in a document, on either side of a
+/// commit's hooks.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rewrite {
     pub part: String,
@@ -251,7 +253,7 @@ pub struct Review {
     /// The report as it was written. Version 1 did not keep it, nor watch what a reviewer read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub report: Option<String>,
-    /// Why the reviewer could not finish. Its findings then stand, and its review does not.
+    /// Why the reviewer could not finish. Its findings then count, but it must review again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub incomplete: Option<String>,
 }
@@ -261,6 +263,7 @@ pub struct Review {
 pub enum ReviewSource {
     /// The client said that it came from that reviewer.
     Subagent,
+    /// The agent that did the work filed the review itself.
     Inline,
     /// `checkrein run` started the reviewer itself.
     Run,
@@ -300,7 +303,7 @@ impl Record {
         self.at.get(..10).unwrap_or(&self.at)
     }
 
-    /// Who made it, for a record that an agent made.
+    /// The agent that made it. This has no meaning for a person's record.
     pub fn agent(&self) -> AgentName {
         AgentName::new(&self.by)
     }
@@ -309,7 +312,7 @@ impl Record {
         matches!(self.body, RecordBody::Approval(_) | RecordBody::Decision(_))
     }
 
-    /// Who, when and how. Only a proof makes it "verified".
+    /// Who made a person's record, when and how. It says "verified" only if there is a [`Proof`].
     pub fn described(&self) -> String {
         let how = match self.approval().map(|approval| approval.how) {
             Some(How::Typed) => "typed in the conversation",
@@ -332,10 +335,24 @@ impl Record {
     }
 
     pub fn choice(&self) -> Option<&Choice> {
-        if let RecordBody::Decision(decision) = &self.body {
-            Some(&decision.choice)
-        } else {
-            None
+        match &self.body {
+            RecordBody::Decision(decision) => Some(&decision.choice),
+            _ => None,
+        }
+    }
+
+    pub(super) fn verification_of(&self, subject: Subject) -> Option<&Verification> {
+        match &self.body {
+            RecordBody::Verification(run) if run.subject == subject => Some(run),
+            _ => None,
+        }
+    }
+
+    /// What the commit's hooks rewrote. The list is empty for any other kind of record.
+    pub(super) fn rewrites(&self) -> &[Rewrite] {
+        match &self.body {
+            RecordBody::Formatted { rewrites } => rewrites,
+            _ => &[],
         }
     }
 
@@ -346,14 +363,11 @@ impl Record {
             RecordBody::Approval(approval) => Some(approval.gate.phase()),
             RecordBody::Verification(Verification { subject, .. })
             | RecordBody::Review(Review { subject, .. }) => Some(subject.phase()),
-            RecordBody::Decision(Decision {
-                choice: Choice::Skip { phase },
-                ..
-            }) => Some(*phase),
-            RecordBody::Decision(Decision {
-                choice: Choice::Close,
-                ..
-            }) => Some(Phase::Complete),
+            RecordBody::Decision(decision) => match decision.choice {
+                Choice::Skip { phase } => Some(phase),
+                Choice::Close => Some(Phase::Complete),
+                _ => None,
+            },
             RecordBody::Harvest { .. } => Some(Phase::Harvest),
             RecordBody::PullRequest { .. } => Some(Phase::Pr),
             _ => None,
@@ -362,6 +376,7 @@ impl Record {
 }
 
 impl Content {
+    /// One digest for all the `wanted` parts.
     pub fn hash_of(&self, wanted: impl Fn(&str) -> bool) -> Digest {
         let lines: String = self
             .files

@@ -1,5 +1,7 @@
-//! When agents must stop trying, and leave an account for a person.
+//! Decides when agents must stop trying and hand over to a person. The count is not stored, but is
+//! worked out from the records.
 
+use crate::ids::Digest;
 use crate::policy::Policy;
 use crate::text::{clipped, count};
 use crate::ticket::record::{Choice, Outcome, Record, RecordBody, Review};
@@ -14,45 +16,39 @@ struct CountedFailure<'a> {
     agent: &'a str,
     subject: Subject,
     what: String,
-    /// Several reviewers of the same content make one round.
-    round: Option<&'a str>,
+    /// The hash of what was reviewed. Several reviews of the same content cost one retry.
+    round: Option<&'a Digest>,
+    /// A blocking finding that a revision did not fix, or that was fixed once and is back.
     came_back: Option<String>,
 }
 
+/// The failure that a record stands for, if any. `up_to_it` are the records up to and including it.
 fn counted_failure<'a>(record: &'a Record, up_to_it: &[Record]) -> Option<CountedFailure<'a>> {
-    let plain = |subject: Subject, what: String| {
-        Some(CountedFailure {
-            agent: &record.by,
-            subject,
-            what,
-            round: None,
-            came_back: None,
-        })
-    };
-    match &record.body {
+    let (subject, what) = match &record.body {
         RecordBody::Verification(run) if run.by_agent && run.outcome == Outcome::Failed => {
-            let what = match (run.subject, run.commands.last()) {
-                (Subject::Code, Some(last)) => {
-                    Some(format!("`{}`: {}", last.command, last.result()))
+            let what = match (&run.problem, run.commands.last()) {
+                (Some(problem), _) => problem.clone(),
+                (None, Some(last)) if run.subject == Subject::Code => {
+                    format!("`{}`: {}", last.command, last.result())
                 }
-                _ => None,
+                _ => "no new test failed".into(),
             };
-            plain(
-                run.subject,
-                run.problem
-                    .clone()
-                    .or(what)
-                    .unwrap_or_else(|| "no new test failed".into()),
-            )
+            (run.subject, what)
         }
-        RecordBody::Refusal { subject, action } => {
-            plain(*subject, format!("kept trying to {action}"))
-        }
-        RecordBody::Review(review) => review_round(record, review, up_to_it),
-        _ => None,
-    }
+        RecordBody::Refusal { subject, action } => (*subject, format!("kept trying to {action}")),
+        RecordBody::Review(review) => return review_round(record, review, up_to_it),
+        _ => return None,
+    };
+    Some(CountedFailure {
+        agent: &record.by,
+        subject,
+        what,
+        round: None,
+        came_back: None,
+    })
 }
 
+/// A review is a failure of the work's author if it leaves a blocking finding open.
 fn review_round<'a>(
     record: &'a Record,
     review: &'a Review,
@@ -97,8 +93,9 @@ fn review_round<'a>(
 /// Why the work is stopped, if it is: an agent has used up its retries, or a finding came back. Any
 /// later record from a person lets the work go on until the next failure.
 pub fn stop(ticket: &Ticket, policy: &Policy) -> Option<String> {
-    let (mut spent, mut granted, mut account): (Vec<CountedFailure>, u32, _) =
-        (Vec::new(), 0, None);
+    let mut spent: Vec<CountedFailure> = Vec::new();
+    let mut granted: u32 = 0;
+    let mut account = None;
     for (index, record) in ticket.records.iter().enumerate() {
         if let Some(Choice::Retry { more }) = record.choice() {
             granted = granted.saturating_add(*more);
@@ -112,11 +109,10 @@ pub fn stop(ticket: &Ticket, policy: &Policy) -> Option<String> {
         let agent = latest.agent;
         let subject = latest.subject;
         let came_back = latest.came_back.clone();
-        if latest.round.is_none()
-            || !spent
-                .iter()
-                .any(|earlier| earlier.round == latest.round && earlier.subject == subject)
-        {
+        let is_same_round = |earlier: &CountedFailure| {
+            earlier.round.is_some() && earlier.round == latest.round && earlier.subject == subject
+        };
+        if !spent.iter().any(is_same_round) {
             spent.push(latest);
         }
         let own: Vec<_> = spent
@@ -128,11 +124,7 @@ pub fn stop(ticket: &Ticket, policy: &Policy) -> Option<String> {
         if let Some(finding) = came_back {
             account = Some(format!("the same finding came back ({finding})"));
         } else if own.len() > allowed {
-            let last: Vec<_> = own
-                .iter()
-                .skip(own.len().saturating_sub(4))
-                .copied()
-                .collect();
+            let last = own.get(own.len().saturating_sub(4)..).unwrap_or_default();
             account = Some(format!(
                 "{agent} failed {} on the {subject}, and may retry {} ({})",
                 count(own.len(), "time"),

@@ -10,7 +10,7 @@ use crate::policy::Policy;
 use crate::text::some_of;
 use crate::ticket::record::{Content, Finding, RecordBody, Review, ReviewSource};
 use crate::ticket::review_report::ReviewReport;
-use crate::ticket::reviews::{FindingStatus, UI_REVIEWER};
+use crate::ticket::reviews::{Filed, FindingStatus, UI_REVIEWER};
 use crate::ticket::work::WorkFacts;
 use crate::ticket::{Gate, Subject, Ticket, review_report, reviews};
 use crate::{paths, text};
@@ -44,30 +44,36 @@ pub struct ReviewAssignment {
 
 /// What this agent would review now, if it is a reviewer.
 pub fn subject_for(ticket: &Ticket, policy: &Policy, agent: &AgentName) -> Option<Subject> {
-    let is_testing = ticket.needs_tests() && ticket.freeze(policy).tests.is_none();
-    let order: &[Subject] = match (ticket.may_build(), is_testing) {
-        (false, _) => &[Subject::Plan],
-        (_, true) => &[Subject::Tests],
-        _ => &[Subject::Code, Subject::Tests],
+    let candidates: &[Subject] = if ticket.is_closed() {
+        &[]
+    } else if !ticket.may_build() {
+        &[Subject::Plan]
+    } else if ticket.awaits_tests(policy) {
+        &[Subject::Tests]
+    } else {
+        &[Subject::Code, Subject::Tests]
     };
-    let has_open = |subject| {
-        reviews::findings(&ticket.records)
-            .iter()
-            .any(|filed| filed.reviewer == *agent && filed.subject == subject && filed.blocks())
-    };
-    let reviews_it = |subject: &Subject| {
-        let is_extra = *subject == Subject::Code
-            && (agent == UI_REVIEWER || policy.pipeline.reviewers.iter().any(|name| name == agent));
-        is_extra
-            || reviews::least(ticket, policy, *subject)
+    // These may review the code even where the ticket does not require it.
+    let reviews_any_code = agent == UI_REVIEWER || policy.pipeline.reviewers.contains(agent);
+    candidates.iter().copied().find(|&subject| {
+        (subject == Subject::Code && reviews_any_code)
+            || reviews::least(ticket, policy, subject).contains(agent)
+            || findings_by(ticket, agent, subject)
                 .iter()
-                .any(|name| name == agent)
-            || has_open(*subject)
-    };
-    if ticket.is_closed() {
-        return None;
-    }
-    order.iter().copied().find(reviews_it)
+                .any(Filed::blocks)
+    })
+}
+
+fn findings_by<'a>(ticket: &'a Ticket, reviewer: &AgentName, subject: Subject) -> Vec<Filed<'a>> {
+    let mut findings = reviews::findings(&ticket.records);
+    findings.retain(|filed| filed.reviewer == *reviewer && filed.subject == subject);
+    findings
+}
+
+/// The changed parts that a review of this subject covers.
+fn parts_under_review(content: &Content, policy: &Policy, subject: Subject) -> Vec<String> {
+    let is_covered = |part: &&String| subject == Subject::Code || paths::is_test(policy, part);
+    content.files.keys().filter(is_covered).cloned().collect()
 }
 
 impl ReviewAssignment {
@@ -87,12 +93,7 @@ impl ReviewAssignment {
         let mut parts: Vec<_> = match (subject, earlier) {
             (Subject::Plan, _) => vec![ticket.path("plan.md")],
             (_, Some(review)) => reviews::changed_since(review, ticket, policy, work),
-            (_, None) => content
-                .files
-                .keys()
-                .filter(|part| subject == Subject::Code || paths::is_test(policy, part))
-                .cloned()
-                .collect(),
+            (_, None) => parts_under_review(&content, policy, subject),
         };
         parts.retain(|part| {
             subject == Subject::Plan
@@ -148,30 +149,24 @@ impl ReviewAssignment {
         }
         lines.extend(self.how_to_see(policy, diff, &since));
         if self.subject != Subject::Plan {
-            lines.extend(self.reasons_for_unfreezing(ticket).into_iter().map(|reason| {
-                format!(
-                    "Frozen tests were reopened, so check that none is weaker now. The author's reason: {}",
+            for reason in self.reasons_for_unfreezing(ticket) {
+                lines.push(format!(
+                    "Frozen tests were reopened, so check that none is weaker now. The author's \
+                     reason: {}",
                     text::clipped(reason, 300)
-                )
-            }));
+                ));
+            }
         }
-        let own = reviews::findings(&ticket.records)
-            .into_iter()
-            .filter(|filed| filed.reviewer == self.reviewer && filed.subject == self.subject);
-        lines.extend(
-            own.filter(|filed| filed.status != FindingStatus::Fixed)
-                .take(20)
-                .map(|filed| match filed.status {
-                    FindingStatus::Open => format!(
-                        "Still open, so check whether it is fixed, and do not list it again: {}",
-                        text::clipped(&filed.finding.line(), 250)
-                    ),
-                    _ => format!(
-                        "A person accepted this, so do not list it again: {}",
-                        text::clipped(&filed.finding.line(), 250)
-                    ),
-                }),
-        );
+        let mut unfixed = findings_by(ticket, &self.reviewer, self.subject);
+        unfixed.retain(|filed| filed.status != FindingStatus::Fixed);
+        for filed in unfixed.iter().take(20) {
+            let start = match filed.status {
+                FindingStatus::Open => "Still open, so check whether it is fixed, and",
+                _ => "A person accepted this, so",
+            };
+            let finding = text::clipped(&filed.finding.line(), 250);
+            lines.push(format!("{start} do not list it again: {finding}"));
+        }
         if diff != Diff::Given && !self.unread.is_empty() {
             lines.push(format!(
                 "Your review counts only once you have read each of these, whole or in a diff: {}.",
@@ -182,7 +177,8 @@ impl ReviewAssignment {
         lines.join("\n")
     }
 
-    /// `since` holds the parts that have changed since this reviewer's last report.
+    /// Tells the reviewer where to find the change. `since` holds the parts that have changed since
+    /// its last report.
     fn how_to_see(&self, policy: &Policy, diff: Diff, since: &[String]) -> Option<String> {
         if let Diff::Between { reviewed, now } = diff
             && (1..=MAX_NAMED).contains(&since.len())
@@ -196,8 +192,7 @@ impl ReviewAssignment {
                 Vec::from_iter(files).join(" ")
             ));
         }
-        let mut parts: Vec<_> = self.content.files.keys().collect();
-        parts.retain(|part| self.subject == Subject::Code || paths::is_test(policy, part));
+        let parts = parts_under_review(&self.content, policy, self.subject);
         if parts.is_empty() {
             return None;
         }
@@ -214,7 +209,7 @@ impl ReviewAssignment {
         })
     }
 
-    /// Those that were given since this reviewer's last report.
+    /// The reasons given for unfreezing the tests since this reviewer's last report.
     fn reasons_for_unfreezing<'a>(&self, ticket: &'a Ticket) -> Vec<&'a str> {
         let mut reasons = Vec::new();
         for record in &ticket.records {
@@ -230,37 +225,21 @@ impl ReviewAssignment {
     /// Reads a report. The error says why it must go back.
     pub fn take(&self, ticket: &Ticket, text: &str) -> Result<ReviewReport, String> {
         let report = review_report::parse(text)?;
-        self.wrong_fix(ticket, &report).map_or(Ok(report), Err)
-    }
-
-    fn wrong_fix(&self, ticket: &Ticket, report: &ReviewReport) -> Option<String> {
-        let mut own = reviews::findings(&ticket.records);
-        own.retain(|filed| filed.reviewer == self.reviewer && filed.subject == self.subject);
-        report.fixed.iter().find_map(
-            |id| match own.iter().find(|filed| filed.finding.id == *id) {
-                Some(filed) if filed.status == FindingStatus::Open && *filed.hash == self.hash => {
-                    Some(format!(
-                        "it calls {id} fixed, and nothing has changed since that was found"
-                    ))
-                }
-                Some(_) => None,
-                None => {
-                    let open: Vec<_> = own
-                        .iter()
-                        .filter(|filed| filed.status == FindingStatus::Open)
-                        .map(|filed| &filed.finding.id)
-                        .collect();
-                    let open = if open.is_empty() {
-                        "none".into()
-                    } else {
-                        some_of(&open, 20)
-                    };
-                    Some(format!(
-                        "it calls {id} fixed, which is no finding of yours (open: {open})"
-                    ))
-                }
-            },
-        )
+        let own = findings_by(ticket, &self.reviewer, self.subject);
+        for id in &report.fixed {
+            let Some(filed) = own.iter().find(|filed| filed.finding.id == *id) else {
+                return Err(format!(
+                    "it calls {id} fixed, which is no finding of yours (open: {})",
+                    open_ids(&own)
+                ));
+            };
+            if filed.status == FindingStatus::Open && *filed.hash == self.hash {
+                return Err(format!(
+                    "it calls {id} fixed, and nothing has changed since that was found"
+                ));
+            }
+        }
+        Ok(report)
     }
 
     /// The record of a report. `author` is the agent whose work was reviewed.
@@ -271,24 +250,31 @@ impl ReviewAssignment {
         source: ReviewSource,
         author: &AgentName,
     ) -> Review {
-        let all = reviews::findings(&ticket.records);
-        let own = || {
-            all.iter()
-                .filter(|filed| filed.reviewer == self.reviewer && filed.subject == self.subject)
-        };
-        // Nothing can have been fixed in content that has not changed.
-        let can_be_fixed =
-            own().filter(|filed| filed.status == FindingStatus::Open && *filed.hash != self.hash);
-        let is_listed_again =
-            |old: &Finding| report.findings.iter().any(|new| reviews::is_same(old, new));
-        let fixed = can_be_fixed
-            .filter(|filed| {
-                report.fixed.contains(&filed.finding.id) && !is_listed_again(filed.finding)
-            })
-            .map(|filed| filed.finding.id.clone())
-            .collect();
+        let own = findings_by(ticket, &self.reviewer, self.subject);
+        let mut fixed = Vec::new();
+        for Filed {
+            finding,
+            status,
+            hash,
+            ..
+        } in &own
+        {
+            // Nothing can have been fixed in content that has not changed.
+            if *status == FindingStatus::Open
+                && **hash != self.hash
+                && report.fixed.contains(&finding.id)
+                && !report
+                    .findings
+                    .iter()
+                    .any(|new| reviews::is_same(finding, new))
+            {
+                fixed.push(finding.id.clone());
+            }
+        }
+        // The ids are numbered across all the reviewers of a ticket.
+        let next_number = reviews::findings(&ticket.records).len() + 1;
         let is_known = |new: &&Finding| {
-            own().any(|old| {
+            own.iter().any(|old| {
                 old.status != FindingStatus::Fixed
                     && old.finding.severity >= new.severity
                     && reviews::is_same(old.finding, new)
@@ -298,7 +284,7 @@ impl ReviewAssignment {
             .findings
             .iter()
             .filter(|new| !is_known(new))
-            .zip(all.len() + 1..)
+            .zip(next_number..)
             .map(|(finding, number)| Finding {
                 id: format!("F{number}"),
                 ..finding.clone()
@@ -316,4 +302,15 @@ impl ReviewAssignment {
             incomplete: report.incomplete.clone(),
         }
     }
+}
+
+fn open_ids(findings: &[Filed]) -> String {
+    let open = findings
+        .iter()
+        .filter(|filed| filed.status == FindingStatus::Open);
+    let ids: Vec<_> = open.map(|filed| &filed.finding.id).collect();
+    if ids.is_empty() {
+        return "none".into();
+    }
+    some_of(&ids, 20)
 }

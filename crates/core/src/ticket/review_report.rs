@@ -19,7 +19,8 @@ pub const FORMAT: &str = "End your report with one line for each new finding, th
 Fixed: F1, F2
 Findings: 1
 The severities are critical, high, medium and low. Critical and high stop the work. With nothing \
-                          new, end with `Findings: 0`. If you could not read or judge all of it, add a line `Incomplete: why`.";
+                          new, end with `Findings: 0`. If you could not read or judge all of it, \
+                          add a line `Incomplete: why`.";
 
 const MAX_FINDINGS: usize = 100;
 const MAX_BYTES: usize = 256 << 10;
@@ -35,32 +36,35 @@ pub struct ReviewReport {
     pub text: String,
 }
 
+/// The word as a finding's id, such as `F1`.
 fn as_id(word: &str) -> Option<String> {
     let word = word
         .trim_matches(|c: char| !c.is_alphanumeric())
         .to_uppercase();
-    word.strip_prefix('F')?
-        .parse::<u32>()
-        .ok()
-        .map(|_| word.clone())
+    let is_id = word.strip_prefix('F')?.parse::<u32>().is_ok();
+    is_id.then_some(word)
 }
 
-/// `F1-F3` is three.
+/// The ids in a text. A range such as `F1-F3` stands for each of its ids.
 fn ids(text: &str) -> Vec<String> {
     let number = |word: &str| as_id(word)?.get(1..)?.parse::<usize>().ok();
-    let of_word = |word: &str| match word
-        .split_once(['-', '–'])
-        .and_then(|(first, last)| number(first).zip(number(last)))
-    {
-        Some((first, last)) => (first..=last)
-            .take(MAX_FINDINGS)
-            .map(|number| format!("F{number}"))
-            .collect(),
-        None => Vec::from_iter(as_id(word)),
-    };
-    text.split([' ', ',', '/', '\t'])
-        .flat_map(of_word)
-        .collect()
+    let mut ids = Vec::new();
+    for word in text.split([' ', ',', '/', '\t']) {
+        if let Some((first, last)) = word.split_once(['-', '–'])
+            && let (Some(first), Some(last)) = (number(first), number(last))
+        {
+            let numbers = (first..=last).take(MAX_FINDINGS);
+            ids.extend(numbers.map(|number| format!("F{number}")));
+        } else {
+            ids.extend(as_id(word));
+        }
+    }
+    ids
+}
+
+fn first_word(text: &str) -> &str {
+    let mut words = text.split(|c: char| !c.is_alphanumeric());
+    words.find(|word| !word.is_empty()).unwrap_or_default()
 }
 
 fn has_any(words: &str, text: &str) -> bool {
@@ -106,14 +110,8 @@ fn fixed(value: &str) -> Result<Vec<String>, String> {
             .split_whitespace()
             .filter(|word| *word != "&")
             .collect();
-        let (named, remark) = words
-            .split_at_checked(
-                words
-                    .iter()
-                    .take_while(|word| !word.starts_with('(') && !ids(word).is_empty())
-                    .count(),
-            )
-            .unwrap_or_default();
+        let is_id = |word: &&&str| !word.starts_with('(') && !ids(word).is_empty();
+        let (named, remark) = words.split_at(words.iter().take_while(is_id).count());
         if !(all.is_empty() && named.is_empty()) && is_doubtful(&remark.join(" ")) {
             return Err(
                 "its `Fixed:` line is in doubt; give only the ids of what is wholly fixed".into(),
@@ -147,32 +145,23 @@ fn after_blocking_label(line: &str) -> Option<String> {
     .then(|| rest.to_owned())
 }
 
-/// "None", "No issues found", or a count.
+/// Whether a text only counts findings, as "None", "No issues found" and a number do.
 fn is_tally(text: &str) -> bool {
-    let first = text
-        .split(|c: char| !c.is_alphanumeric())
-        .find(|word| !word.is_empty())
-        .unwrap_or_default();
+    let first = first_word(text);
     let says_no =
         first.eq_ignore_ascii_case("no") && has_any("issue issues finding findings problems", text);
     paths(text).is_empty() && (first.parse::<u32>().is_ok() || says_no || says_none(text))
 }
 
-fn finding(item: &str) -> Option<Result<Finding, String>> {
-    let decoration = |c: char| c.is_whitespace() || "*_`[]():—–-|,".contains(c);
-    let item = item.trim_start_matches(decoration);
-    let (word, rest) = item.split_at_checked(
-        item.find(|c: char| !c.is_alphabetic())
-            .unwrap_or(item.len()),
-    )?;
-    let severity: FindingSeverity = serde_json::from_value(word.to_lowercase().into()).ok()?;
+/// The severity with which a list's item starts, and the rest of the item.
+fn split_severity(item: &str) -> Option<(FindingSeverity, &str)> {
+    let end = item.find(|c: char| !c.is_alphabetic());
+    let (word, rest) = item.split_at_checked(end.unwrap_or(item.len()))?;
+    let severity = serde_json::from_value(word.to_lowercase().into()).ok()?;
     // "Low-level helpers…" is prose.
-    if rest
+    let is_compound = rest
         .strip_prefix('-')
-        .is_some_and(|rest| rest.starts_with(char::is_alphabetic))
-    {
-        return None;
-    }
+        .is_some_and(|rest| rest.starts_with(char::is_alphabetic));
     // "Critical path: …" is prose too. If it was meant as a finding, the closing count will not
     // match and the report goes back.
     let next = rest
@@ -183,153 +172,197 @@ fn finding(item: &str) -> Option<Result<Finding, String>> {
         && word.ends_with(char::is_lowercase)
         && !next.is_empty()
         && next.chars().all(char::is_lowercase);
-    if is_sentence {
-        return None;
-    }
-    let rest = rest.trim_start_matches(|c: char| decoration(c) && !"`([_".contains(c));
-    if is_tally(rest) {
-        return None;
-    }
-    let split = match rest.strip_prefix('`') {
-        Some(quoted) => quoted.split_once('`'),
+    let rest = rest.trim_start_matches(|c: char| is_decoration(c) && !"`([_".contains(c));
+    (!is_compound && !is_sentence && !is_tally(rest)).then_some((severity, rest))
+}
+
+/// Splits what follows a severity into the finding's place and its text.
+fn split_place(rest: &str) -> Option<(&str, &str)> {
+    let (place, text) = match rest.strip_prefix('`') {
+        Some(quoted) => quoted.split_once('`')?,
         None => [": ", " — ", " – ", " - "]
             .iter()
             .filter_map(|mark| rest.split_once(mark))
-            .min_by_key(|(place, _)| place.len()),
+            .min_by_key(|(place, _)| place.len())?,
     };
-    let parts = split.map(|(place, text)| {
-        (
-            place.trim().trim_end_matches('*'),
-            text.trim_start_matches(|c: char| decoration(c) && c != '`'),
-        )
-    });
-    Some(
-        match parts.filter(|(place, text)| {
-            !place.is_empty() && place.len() < 300 && !text.trim().is_empty()
-        }) {
-            Some((place, text)) => Ok(Finding {
-                id: String::new(),
-                severity,
-                place: clipped(place, 300),
-                text: clipped(text, 1_000),
-            }),
-            // A line like "Low risk overall." is prose. If it was meant as a finding, the closing
-            // count will not match.
-            None if matches!(severity, FindingSeverity::Low | FindingSeverity::Medium) => {
-                return None;
-            }
-            None => Err(format!(
-                "this finding has no place: \"{}\"",
-                clipped(item, 60)
-            )),
-        },
-    )
+    let place = place.trim().trim_end_matches('*');
+    let text = text.trim_start_matches(|c: char| is_decoration(c) && c != '`');
+    (!place.is_empty() && place.len() < 300 && !text.is_empty()).then_some((place, text))
 }
 
-/// The error says what is wrong with it.
+fn is_decoration(c: char) -> bool {
+    c.is_whitespace() || "*_`[]():—–-|,".contains(c)
+}
+
+/// The finding that a list's item gives, or `None` if the item is prose.
+fn finding(item: &str) -> Result<Option<Finding>, String> {
+    let item = item.trim_start_matches(is_decoration);
+    let Some((severity, rest)) = split_severity(item) else {
+        return Ok(None);
+    };
+    match split_place(rest) {
+        Some((place, text)) => Ok(Some(Finding {
+            id: String::new(),
+            severity,
+            place: clipped(place, 300),
+            text: clipped(text, 1_000),
+        })),
+        // A line like "Low risk overall." is prose. If it was meant as a finding, the closing count
+        // will not match.
+        None if severity < FindingSeverity::High => Ok(None),
+        None => Err(format!(
+            "this finding has no place: \"{}\"",
+            clipped(item, 60)
+        )),
+    }
+}
+
+/// What the line above was, where that changes how a line is read.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Above {
+    #[default]
+    Other,
+    /// An indented line continues the finding.
+    Finding,
+    /// It was `Fixed:` alone, or an item of the list below that.
+    FixedList,
+    /// It was a bare label such as `### High`, so an item below it may be a finding.
+    BlockingLabel,
+}
+
+#[derive(Default)]
+struct Reader {
+    report: ReviewReport,
+    /// The number on the `Findings:` line.
+    count: Option<usize>,
+    has_fixed_line: bool,
+    above: Above,
+}
+
+impl Reader {
+    fn read(&mut self, line: &str) -> Result<(), String> {
+        if line.trim().is_empty() {
+            // A blank line ends a finding, but may stand between a label and its list.
+            if self.above == Above::Finding {
+                self.above = Above::Other;
+            }
+            return Ok(());
+        }
+        let above = std::mem::take(&mut self.above);
+        let item = item_text(line);
+        let (label, value) = item.unwrap_or(line).split_once(':').unwrap_or_default();
+        let label = plain_words(label);
+        if above == Above::FixedList
+            && let Some(item) = item
+            && ids(item.split(' ').next().unwrap_or_default()).len() == 1
+        {
+            self.report.fixed.extend(fixed(item)?);
+            self.above = Above::FixedList;
+        } else if label == "fixed" {
+            self.report.fixed.extend(fixed(value)?);
+            self.has_fixed_line = true;
+            if !value.contains(char::is_alphanumeric) {
+                self.above = Above::FixedList;
+            }
+        } else if let Some(reason) = reason_for_incomplete(line, &label, value) {
+            self.report.incomplete = Some(reason);
+        } else if label == "findings" && value.contains(char::is_alphanumeric) {
+            self.count = match first_word(value) {
+                word if word.eq_ignore_ascii_case("none") => Some(0),
+                word => word.parse().ok(),
+            };
+        } else if let Some(item) = item
+            && let Some(finding) = finding(item)?
+        {
+            self.report.findings.push(finding);
+            self.above = Above::Finding;
+        } else if above == Above::Finding
+            && line.starts_with([' ', '\t'])
+            && let Some(last) = self.report.findings.last_mut()
+        {
+            last.text = clipped(&format!("{} {line}", last.text), 1_000);
+            self.above = Above::Finding;
+        } else {
+            self.read_prose(line, above)?;
+        }
+        Ok(())
+    }
+
+    /// Sends the report back if a line that gave no finding may still be a blocking one.
+    fn read_prose(&mut self, line: &str, above: Above) -> Result<(), String> {
+        let may_be_finding = match after_blocking_label(line) {
+            Some(rest) if !rest.contains(char::is_alphanumeric) => {
+                self.above = Above::BlockingLabel;
+                false
+            }
+            Some(rest) => {
+                // "**High** confidence" and a line of code are no findings.
+                let is_titled = line.starts_with(['#', '['])
+                    || (rest.trim_start_matches('*').starts_with(':')
+                        && line.trim_start_matches('*').starts_with(char::is_uppercase));
+                !is_tally(&rest) && (is_titled || !paths(line).is_empty())
+            }
+            None => {
+                above == Above::BlockingLabel && item_text(line).is_some_and(|item| !is_tally(item))
+            }
+        };
+        if may_be_finding {
+            return Err(format!(
+                "this reads as a finding, and is not in that form: \"{}\"",
+                clipped(line, 60)
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// Why the review is incomplete, if this line says that it is. `label` and `value` are what stands
+/// on either side of the line's colon.
+fn reason_for_incomplete(line: &str, label: &str, value: &str) -> Option<String> {
+    let says_so = match label {
+        "incomplete" => {
+            item_text(line).is_none() && !says_none(value) && plain_words(value) != "no"
+        }
+        "findings" => plain_words(value).starts_with("incomplete"),
+        _ => false,
+    };
+    if !says_so && plain_words(line) != "incomplete" {
+        return None;
+    }
+    let reason = clipped(value.trim_matches(['*', ' ']), 300);
+    if reason.is_empty() {
+        return Some("it gave no reason".into());
+    }
+    Some(reason)
+}
+
+/// Whether a sentence says that a finding is fixed, as "F1 is fixed" does.
+fn claims_a_fix(sentence: &str) -> bool {
+    has_any("fixed resolved addressed", sentence)
+        && fixed(item_text(sentence).unwrap_or(sentence)).is_ok_and(|ids| !ids.is_empty())
+}
+
+/// Reads a whole report. The error says what is wrong with it.
 pub fn parse(text: &str) -> Result<ReviewReport, String> {
     if text.len() > MAX_BYTES {
         return Err("it is longer than 256 KiB".into());
     }
+    let text = without_tokens(text);
     // A model may put the closing lines in a code fence.
-    let unfenced = without_tokens(text).replace("```", "");
-    let mut report = ReviewReport {
-        text: without_tokens(text).trim().to_owned(),
-        ..ReviewReport::default()
-    };
-    let mut count = None;
-    let mut in_finding = false;
-    let mut in_fixed = false;
-    let mut has_fixed_line = false;
-    let mut under_blocking_label = false;
-    let malformed_finding = |line: &str| {
-        format!(
-            "this reads as a finding, and is not in that form: \"{}\"",
-            clipped(line, 60)
-        )
-    };
+    let unfenced = text.replace("```", "");
+    let mut reader = Reader::default();
     for (_, line) in prose_lines(&unfenced) {
-        let own = item_text(line).unwrap_or(line);
-        let (label, value) = own
-            .split_once(':')
-            .map_or((String::new(), ""), |(label, value)| {
-                (plain_words(label), value)
-            });
-        let continues = std::mem::take(&mut in_finding)
-            && line.starts_with([' ', '\t'])
-            && !line.trim().is_empty();
-        let lists_fixed = in_fixed
-            && item_text(line).is_some()
-            && ids(own.split(' ').next().unwrap_or_default()).len() == 1;
-        in_fixed = lists_fixed || (in_fixed && line.trim().is_empty());
-        let follows_blocking_label = if line.trim().is_empty() {
-            false
-        } else {
-            std::mem::take(&mut under_blocking_label)
-        };
-        if label == "fixed" || lists_fixed {
-            report
-                .fixed
-                .extend(fixed(if lists_fixed { own } else { value })?);
-            (in_fixed, has_fixed_line) =
-                (lists_fixed || !value.contains(char::is_alphanumeric), true);
-        } else if (label == "incomplete"
-            && item_text(line).is_none()
-            && !says_none(value)
-            && plain_words(value) != "no")
-            || plain_words(line) == "incomplete"
-            || (label == "findings" && plain_words(value).starts_with("incomplete"))
-        {
-            let reason = clipped(value.trim_matches(['*', ' ']), 300);
-            report.incomplete = Some(if reason.is_empty() {
-                "it gave no reason".into()
-            } else {
-                reason
-            });
-        } else if label == "findings" && value.contains(char::is_alphanumeric) {
-            let word = value
-                .split(|c: char| !c.is_alphanumeric())
-                .find(|word| !word.is_empty())
-                .unwrap_or_default();
-            count = if word.eq_ignore_ascii_case("none") {
-                Some(0)
-            } else {
-                word.parse::<usize>().ok()
-            };
-        } else if let Some(found) = item_text(line).and_then(finding) {
-            report.findings.push(found?);
-            in_finding = true;
-        } else if let Some(last) = report.findings.last_mut()
-            && continues
-        {
-            last.text = clipped(&format!("{} {line}", last.text), 1_000);
-            in_finding = true;
-        } else if let Some(rest) = after_blocking_label(line) {
-            under_blocking_label = !rest.contains(char::is_alphanumeric);
-            // "**High** confidence" and a line of code are no findings.
-            let is_titled = line.starts_with(['#', '['])
-                || (rest.trim_start_matches('*').starts_with(':')
-                    && line.trim_start_matches('*').starts_with(char::is_uppercase));
-            if !under_blocking_label && !is_tally(&rest) && (is_titled || !paths(line).is_empty()) {
-                return Err(malformed_finding(line));
-            }
-        } else if follows_blocking_label && item_text(line).is_some() && !is_tally(own) {
-            return Err(malformed_finding(line));
-        }
+        reader.read(line)?;
     }
-    let calls_fixed = |sentence: &str| {
-        has_any("fixed resolved addressed", sentence)
-            && fixed(item_text(sentence).unwrap_or(sentence)).is_ok_and(|ids| !ids.is_empty())
-    };
-    if !has_fixed_line
-        && unfenced
-            .lines()
-            .flat_map(|line| line.split(". "))
-            .any(calls_fixed)
-    {
+    let mut sentences = unfenced.lines().flat_map(|line| line.split(". "));
+    if !reader.has_fixed_line && sentences.any(claims_a_fix) {
         return Err("it calls a finding fixed, and has no `Fixed:` line".into());
     }
-    match count {
+    let report = ReviewReport {
+        text: text.trim().to_owned(),
+        ..reader.report
+    };
+    match reader.count {
         None if report.incomplete.is_some() => Ok(report),
         None => Err("it has no closing `Findings: N` line".into()),
         Some(count) if count > MAX_FINDINGS => Err(format!(

@@ -6,7 +6,7 @@ use crate::ids::{AgentName, Digest};
 use crate::policy::Policy;
 use crate::ticket::documents::plan;
 use crate::ticket::record::{Choice, Finding, Record, RecordBody, Review};
-use crate::ticket::work::WorkFacts;
+use crate::ticket::work::{WorkFacts, is_written_test};
 use crate::ticket::{Gate, Subject, Ticket};
 use crate::{markdown, paths};
 
@@ -21,6 +21,7 @@ pub enum FindingStatus {
     Accepted { by: String, reason: String },
 }
 
+/// A finding, with who filed it and what has become of it.
 #[derive(Debug, Serialize)]
 pub struct Filed<'a> {
     #[serde(flatten)]
@@ -72,8 +73,10 @@ pub fn findings<'a>(records: impl IntoIterator<Item = &'a Record>) -> Vec<Filed<
                 }));
             }
             RecordBody::Decision(decision) => {
-                let named = open.filter(|filed| matches!(&decision.choice, Choice::Dismiss { target } if *target == filed.finding.id));
-                for filed in named {
+                let Choice::Dismiss { target } = &decision.choice else {
+                    continue;
+                };
+                for filed in open.filter(|filed| filed.finding.id == *target) {
                     filed.status = FindingStatus::Accepted {
                         by: record.by.clone(),
                         reason: decision.reason.clone(),
@@ -104,16 +107,14 @@ pub fn least(ticket: &Ticket, policy: &Policy, subject: Subject) -> Vec<AgentNam
         Subject::Plan => pipeline.plan_reviewers.clone(),
         Subject::Tests => pipeline.test_reviewers.clone(),
         Subject::Code => {
-            let mut names: Vec<_> = pipeline
-                .reviewers
-                .iter()
-                .take(if is_light { 1 } else { usize::MAX })
-                .cloned()
-                .collect();
+            let mut names = pipeline.reviewers.clone();
+            if is_light {
+                names.truncate(1);
+            }
             for added in plan::reviewers(ticket.document("plan.md"), policy) {
-                if ![&names, &pipeline.plan_reviewers, &pipeline.test_reviewers]
-                    .iter()
-                    .any(|known| known.contains(&added))
+                if !names.contains(&added)
+                    && !pipeline.plan_reviewers.contains(&added)
+                    && !pipeline.test_reviewers.contains(&added)
                 {
                     names.push(added);
                 }
@@ -123,6 +124,7 @@ pub fn least(ticket: &Ticket, policy: &Policy, subject: Subject) -> Vec<AgentNam
     }
 }
 
+/// Every reviewer that must report on this subject.
 pub fn required(
     ticket: &Ticket,
     policy: &Policy,
@@ -132,17 +134,14 @@ pub fn required(
     let mut names = least(ticket, policy, subject);
     let has_ui = subject == Subject::Code
         && !ticket.is_light()
-        && work
-            .content
-            .files
-            .keys()
-            .any(|path| paths::is_ui(policy, path));
+        && work.parts().any(|part| paths::is_ui(policy, part));
     if has_ui && !names.iter().any(|name| name == UI_REVIEWER) {
         names.insert(0, AgentName::new(UI_REVIEWER));
     }
     names
 }
 
+/// A reviewer's latest complete review of a subject.
 pub fn latest<'a>(
     ticket: &'a Ticket,
     reviewer: &AgentName,
@@ -172,25 +171,21 @@ pub fn changed_since(
     work: &WorkFacts,
 ) -> Vec<String> {
     match review.subject {
-        Subject::Plan => {
-            Vec::from_iter((review.hash != ticket.hash_at(Gate::Plan)).then(|| "the plan".into()))
-        }
-        Subject::Tests => work.differs_from(&review.content, |part| {
-            paths::is_test(policy, part) && !paths::is_snapshot(part)
-        }),
+        Subject::Plan if review.hash == ticket.hash_at(Gate::Plan) => Vec::new(),
+        Subject::Plan => vec!["the plan".into()],
+        Subject::Tests => work.differs_from(&review.content, |part| is_written_test(policy, part)),
         Subject::Code => work.code_changed_since(policy, &review.content),
     }
 }
 
-/// Minor findings in a plan may be mended with no second review, since a person reads all of it next.
-fn may_mend_plan(ticket: &Ticket, reviewer: &AgentName, subject: Subject) -> bool {
-    let are_minor = |review: &Review| {
-        !review.findings.is_empty() && !review.findings.iter().any(Finding::blocks)
-    };
-    subject == Subject::Plan
+/// Minor findings in a plan may be mended with no second review, since a person reads all of it
+/// next.
+fn may_mend_plan(ticket: &Ticket, review: &Review) -> bool {
+    review.subject == Subject::Plan
         && ticket.has_log()
-        && ticket.approval(crate::ticket::Gate::Plan).is_none()
-        && latest(ticket, reviewer, subject).is_some_and(are_minor)
+        && ticket.approval(Gate::Plan).is_none()
+        && !review.findings.is_empty()
+        && !review.findings.iter().any(Finding::blocks)
 }
 
 /// Each required reviewer that has not reported on the present content, with what has changed since
@@ -203,11 +198,13 @@ pub fn lacking(
 ) -> Vec<(AgentName, Vec<String>)> {
     let mut lacking = Vec::new();
     for name in required(ticket, policy, subject, work) {
-        match latest(ticket, &name, subject)
-            .map(|review| changed_since(review, ticket, policy, work))
-        {
-            Some(changed) if changed.is_empty() || may_mend_plan(ticket, &name, subject) => {}
-            changed => lacking.push((name, changed.unwrap_or_default())),
+        let Some(review) = latest(ticket, &name, subject) else {
+            lacking.push((name, Vec::new()));
+            continue;
+        };
+        let changed = changed_since(review, ticket, policy, work);
+        if !changed.is_empty() && !may_mend_plan(ticket, review) {
+            lacking.push((name, changed));
         }
     }
     lacking

@@ -1,4 +1,5 @@
-//! What keeps each of a ticket's stages from being over.
+//! What keeps each of a ticket's stages from being over. The order of the stages, and the gates
+//! between them, are in [`super::status`].
 
 use crate::policy::Policy;
 use crate::rules::test_command;
@@ -6,10 +7,10 @@ use crate::text::some_of;
 use crate::ticket::blocker::Blocker;
 use crate::ticket::documents::{SUMMARY, plan, spec, tasks};
 use crate::ticket::permissions::WritePermissions;
-use crate::ticket::record::{Choice, Outcome, Record, RecordBody};
-use crate::ticket::status::{ProjectFacts, TicketState, TicketStatus, is_at_revision};
+use crate::ticket::record::{Outcome, RecordBody, Verification};
+use crate::ticket::status::ProjectFacts;
 use crate::ticket::work::WorkFacts;
-use crate::ticket::{Gate, Phase, Subject, Ticket, documents, reviews};
+use crate::ticket::{Phase, Subject, Ticket, documents, reviews};
 use crate::{packages, paths};
 
 /// The reviewers that have yet to report, then the findings that are open.
@@ -64,7 +65,7 @@ fn missing_sections<T: ToString>(file: &'static str, names: Vec<T>) -> Vec<Block
 }
 
 /// Each of its methods gives what keeps one stage from being over.
-pub struct Stages<'a> {
+pub(super) struct Stages<'a> {
     pub ticket: &'a Ticket,
     pub policy: &'a Policy,
     pub work: &'a WorkFacts,
@@ -72,7 +73,7 @@ pub struct Stages<'a> {
 }
 
 impl Stages<'_> {
-    fn blockers(&self, phase: Phase) -> Vec<Blocker> {
+    pub fn blockers(&self, phase: Phase) -> Vec<Blocker> {
         match phase {
             Phase::Triage => self.triage(),
             Phase::Specify => self.specify(),
@@ -86,135 +87,6 @@ impl Stages<'_> {
             Phase::Summary => self.summary(),
             Phase::Pr | Phase::Revise | Phase::Complete => Vec::new(),
         }
-    }
-
-    /// The first of these phases that nobody skipped and that is not over.
-    fn first_unfinished(&self, phases: &[Phase]) -> Option<TicketStatus> {
-        for phase in phases
-            .iter()
-            .copied()
-            .filter(|phase| !self.ticket.skips(*phase))
-        {
-            let blockers = self.blockers(phase);
-            if !blockers.is_empty() {
-                return Some(TicketStatus::new(phase, TicketState::Working, blockers));
-            }
-        }
-        None
-    }
-
-    pub fn up_to_the_plan(&self) -> TicketStatus {
-        let (phases, gate) = if self.ticket.has_passed(Gate::Spec) {
-            ([Phase::Clarify, Phase::Plan], Gate::Plan)
-        } else {
-            ([Phase::Triage, Phase::Specify], Gate::Spec)
-        };
-        self.first_unfinished(&phases)
-            .unwrap_or_else(|| self.at_gate(gate))
-    }
-
-    pub fn after_the_plan(&self) -> TicketStatus {
-        let Self {
-            ticket,
-            policy,
-            work,
-            ..
-        } = self;
-        let mut violations = work.violations(ticket, policy);
-        violations.retain(|violation| !work.is_a_persons(policy, &violation.path));
-        if !violations.is_empty() {
-            let is_testing = ticket.needs_tests() && ticket.freeze(policy).tests.is_none();
-            let phase = if is_testing {
-                Phase::Tests
-            } else {
-                Phase::Implement
-            };
-            return TicketStatus::new(
-                phase,
-                TicketState::Working,
-                violations.into_iter().map(Blocker::Violation).collect(),
-            );
-        }
-        if let Some(unfinished) = self.first_unfinished(&[
-            Phase::Tests,
-            Phase::Implement,
-            Phase::Docs,
-            Phase::Verify,
-            Phase::Harvest,
-        ]) {
-            return unfinished;
-        }
-        if ticket.is_published() {
-            return TicketStatus::new(Phase::Revise, TicketState::Ready, Vec::new());
-        }
-        if let Some(unfinished) = self.first_unfinished(&[Phase::Summary]) {
-            return unfinished;
-        }
-        let approved = ticket
-            .approval(Gate::Pr)
-            .and_then(|(_, approval)| approval.content.as_ref());
-        let is_as_approved = ticket.has_passed(Gate::Pr)
-            && approved.is_some_and(|seen| work.differs_from(seen, |_| true).is_empty());
-        if is_as_approved || ticket.skips(Phase::Summary) {
-            TicketStatus::new(Phase::Pr, TicketState::Ready, Vec::new())
-        } else {
-            self.at_gate(Gate::Pr)
-        }
-    }
-
-    fn at_gate(&self, gate: Gate) -> TicketStatus {
-        let reopened =
-            self.ticket
-                .approval(gate)
-                .map(|(record, _)| Blocker::ChangedSinceApproval {
-                    by: record.by.clone(),
-                    day: record.day().into(),
-                });
-        TicketStatus::new(
-            gate.phase(),
-            TicketState::AwaitingApproval(gate),
-            Vec::from_iter(reopened),
-        )
-    }
-
-    /// The person's latest rejection, until the work has changed or they have said something else.
-    pub fn sent_back(&self) -> Option<(Phase, Blocker)> {
-        let is_verdict = |record: &Record| {
-            record.is_a_persons()
-                && !matches!(
-                    record.choice(),
-                    Some(Choice::Retry { .. } | Choice::Dismiss { .. })
-                )
-        };
-        let mut newest_first = self.ticket.records.iter().rev().enumerate();
-        let (records_since, record) = newest_first.find(|(_, record)| is_verdict(record))?;
-        let RecordBody::Decision(decision) = &record.body else {
-            return None;
-        };
-        let (Choice::Reject { phase, state } | Choice::Back { phase, state }) = &decision.choice
-        else {
-            return None;
-        };
-        // These stages are done again by gathering evidence, with no change to any file.
-        let needs_evidence = matches!(phase, Phase::Tests | Phase::Verify | Phase::Harvest)
-            || matches!(
-                decision.choice,
-                Choice::Back {
-                    phase: Phase::Implement | Phase::Docs,
-                    ..
-                }
-            );
-        if !is_at_revision(self.ticket, self.work, state) || (needs_evidence && records_since > 0) {
-            return None;
-        }
-        Some((
-            *phase,
-            Blocker::SentBack {
-                by: record.by.clone(),
-                reason: decision.reason.clone(),
-                needs_evidence,
-            },
-        ))
     }
 
     /// Someone who has written the spec already has no need of a triage.
@@ -310,38 +182,10 @@ impl Stages<'_> {
         if let Some(command) = lint_that_failed(ticket, policy, work) {
             return vec![Blocker::LintFails(command.into())];
         }
-        if !freeze.was_ever {
-            if !work
-                .content
-                .files
-                .keys()
-                .any(|part| paths::is_test(policy, part))
-            {
-                return vec![Blocker::NoTestWritten];
-            }
-
-            let saw_it_fail = |record: &&Record| match &record.body {
-                RecordBody::Verification(run) => {
-                    run.subject == Subject::Tests
-                        && run.outcome == Outcome::Passed
-                        && work.has_same_tests(policy, &run.content)
-                }
-                _ => false,
-            };
-            if !ticket.in_force().iter().any(saw_it_fail) {
-                let can_run = packages::has_test_command(policy)
-                    || !policy.tests.is_empty()
-                    || work
-                        .content
-                        .files
-                        .keys()
-                        .any(|part| test_command::may_be_test(policy, paths::file_of(part)));
-                return vec![if can_run {
-                    Blocker::NoFailingTest
-                } else {
-                    Blocker::NoTestCommand
-                }];
-            }
+        if !freeze.was_ever
+            && let Some(blocker) = self.lack_of_failing_test()
+        {
+            return vec![blocker];
         }
         let mut blockers = review_blockers(ticket, policy, Subject::Tests, work);
         if blockers.is_empty() {
@@ -352,6 +196,35 @@ impl Stages<'_> {
             });
         }
         blockers
+    }
+
+    /// What is missing, unless the tests as they are now have been seen to fail.
+    fn lack_of_failing_test(&self) -> Option<Blocker> {
+        let Self {
+            ticket,
+            policy,
+            work,
+            ..
+        } = self;
+        if !work.parts().any(|part| paths::is_test(policy, part)) {
+            return Some(Blocker::NoTestWritten);
+        }
+        let mut runs = ticket.verifications(Subject::Tests);
+        if runs
+            .any(|run| run.outcome == Outcome::Passed && work.has_same_tests(policy, &run.content))
+        {
+            return None;
+        }
+        let can_run = packages::has_test_command(policy)
+            || !policy.tests.is_empty()
+            || work
+                .parts()
+                .any(|part| test_command::may_be_test(policy, paths::file_of(part)));
+        Some(if can_run {
+            Blocker::NoFailingTest
+        } else {
+            Blocker::NoTestCommand
+        })
     }
 
     fn implement(&self) -> Vec<Blocker> {
@@ -382,9 +255,7 @@ impl Stages<'_> {
         }
         let permissions = WritePermissions::by_stage(ticket, policy);
         let has_code = work
-            .content
-            .files
-            .keys()
+            .parts()
             .any(|part| !ticket.needs_tests() || permissions.is_production(policy, part));
         if has_code {
             Vec::new()
@@ -442,6 +313,11 @@ impl Stages<'_> {
         if ticket.is_cleared_by(verification) {
             return review_blockers(ticket, policy, Subject::Code, work);
         }
+        self.shortfalls_of(verification)
+    }
+
+    /// What went wrong in a verification that does not let the work go on.
+    fn shortfalls_of(&self, verification: &Verification) -> Vec<Blocker> {
         let outcome = verification.outcome;
         let mut problems = Vec::from_iter(verification.problem.clone());
         if !verification.lost.is_empty() {
@@ -455,7 +331,7 @@ impl Stages<'_> {
             .map(|problem| Blocker::Unverified { problem, outcome })
             .collect();
         let failed = verification.commands.iter().filter(|run| !run.has_passed());
-        let accepted = ticket.accepted_failures();
+        let accepted = self.ticket.accepted_failures();
         for mut run in failed.cloned() {
             run.failures.retain(|name| !accepted.contains(name));
             blockers.push(Blocker::CommandFailed { run, outcome });

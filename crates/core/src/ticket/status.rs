@@ -1,13 +1,13 @@
 //! The ticket's state machine: the phase that it is in, and what keeps it there.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::fingerprint::document::meaning;
 use crate::fingerprint::version1;
 use crate::ids::{Digest, RepoPath};
 use crate::policy::Policy;
 use crate::ticket::blocker::{Blocker, step_for};
-use crate::ticket::record::Content;
+use crate::ticket::record::{Choice, Content, Record, RecordBody};
 use crate::ticket::stages::Stages;
 use crate::ticket::work::WorkFacts;
 use crate::ticket::{Gate, Phase, Ticket, approvers, retries};
@@ -19,12 +19,13 @@ pub struct ProjectFacts {
     pub is_merged: bool,
     /// The paths that the plan names, and that are not on the disk.
     pub absent_paths: BTreeSet<String>,
-    /// Each rule that the docs phase asks for and the work does not meet, with a sentence on what is missing.
+    /// Each rule that the docs phase asks for and the work does not meet, with a sentence on what
+    /// is missing.
     pub unmet_rules: Vec<(String, String)>,
     /// Each changelog that the work changes, and whether the change names the ticket.
     pub changelogs: Vec<(RepoPath, bool)>,
     /// The team's own templates, by the name of the document that each is for.
-    pub templates: std::collections::BTreeMap<&'static str, String>,
+    pub templates: BTreeMap<&'static str, String>,
     pub pull_request_template: String,
 }
 
@@ -50,7 +51,8 @@ pub struct TicketStatus {
     pub stopped: Option<String>,
     /// The name of the branch that the work is to be merged into.
     pub base: Option<String>,
-    /// The places in the docs that describe the changed code, where the page has not changed with it.
+    /// The places in the docs that describe the changed code, where the page has not changed with
+    /// it.
     pub pages: Vec<String>,
 }
 
@@ -64,6 +66,10 @@ impl TicketStatus {
             base: None,
             pages: Vec::new(),
         }
+    }
+
+    fn working(phase: Phase, blockers: Vec<Blocker>) -> Self {
+        Self::new(phase, TicketState::Working, blockers)
     }
 
     /// The gate that waits for a person.
@@ -101,8 +107,8 @@ impl TicketStatus {
                 step_for(&self.blockers, ticket, policy).unwrap_or_default()
             }
             TicketState::AwaitingApproval(gate) if approvers::cover(policy, gate) => format!(
-                "{} approves with the comment \"{}\" on the draft pull request, and `checkrein status` then \
-                 takes that in. Agents end their turn.",
+                "{} approves with the comment \"{}\" on the draft pull request, and `checkrein \
+                 status` then takes that in. Agents end their turn.",
                 approvers::named(policy),
                 approvers::wanted_comment(ticket, gate)
             ),
@@ -114,13 +120,12 @@ impl TicketStatus {
             TicketState::AwaitingApproval(gate) => format!(
                 "A signer runs `checkrein approve {gate}` in a terminal. Agents end their turn."
             ),
-            TicketState::Ready if self.phase == Phase::Revise && ticket.pull_request().is_none() => {
-                "Answer any review comments that the user brings. After any change, commit it and run `checkrein pr`.".into()
-            }
             TicketState::Ready if self.phase == Phase::Revise => {
-                "Answer what `checkrein pr --feedback` lists. After any change, commit it and run \
-                 `checkrein pr`."
-                    .into()
+                let comments = match ticket.pull_request() {
+                    Some(_) => "what `checkrein pr --feedback` lists",
+                    None => "any review comments that the user brings",
+                };
+                format!("Answer {comments}. After any change, commit it and run `checkrein pr`.")
             }
             TicketState::Ready => "Commit the work, and run `checkrein pr`.".into(),
             TicketState::Merged => format!(
@@ -138,7 +143,8 @@ pub fn revision(ticket: &Ticket, work: &WorkFacts) -> Digest {
     revision_of(ticket, &work.content, meaning)
 }
 
-/// `state` is what [`revision`] gave at some time, in this version or in the first.
+/// Whether the work is as it was when `state` was stored. That may be a [`revision`] by the digests
+/// of version 1.
 pub fn is_at_revision(ticket: &Ticket, work: &WorkFacts, state: &Digest) -> bool {
     let as_version1 = |content| revision_of(ticket, content, version1::meaning) == *state;
     revision(ticket, work) == *state || work.version1.as_ref().is_some_and(as_version1)
@@ -180,32 +186,24 @@ pub fn status(
         project,
     };
     let mut status = if ticket.may_build() {
-        stages.after_the_plan()
+        after_the_plan(&stages)
     } else {
-        stages.up_to_the_plan()
+        up_to_the_plan(&stages)
     };
-    if let Some((phase, blocker)) = stages
-        .sent_back()
-        .filter(|(phase, _)| *phase <= status.phase)
+    if let Some((phase, blocker)) = sent_back(ticket, work)
+        && phase <= status.phase
     {
         status = TicketStatus::new(phase, TicketState::SentBack(status.gate()), vec![blocker]);
     }
     if let Some(operation) = work.paused {
-        status = TicketStatus::new(
-            status.phase,
-            TicketState::Working,
-            vec![Blocker::Paused(operation)],
-        );
+        status = TicketStatus::working(status.phase, vec![Blocker::Paused(operation)]);
     }
     if ticket.is_published() && status.phase > Phase::Tests {
         status.phase = Phase::Revise;
     }
     if !ticket.tampered.is_empty() {
-        return TicketStatus::new(
-            status.phase,
-            TicketState::Working,
-            vec![Blocker::RecordsChanged(ticket.tampered.clone())],
-        );
+        let blocker = Blocker::RecordsChanged(ticket.tampered.clone());
+        return TicketStatus::working(status.phase, vec![blocker]);
     }
     status.base = work.base_branch.clone();
     if ticket.unsigned > 0 && status.gate().is_some() {
@@ -215,4 +213,113 @@ pub fn status(
         status.stopped = retries::stop(ticket, policy);
     }
     status
+}
+
+fn up_to_the_plan(stages: &Stages) -> TicketStatus {
+    let (phases, gate) = if stages.ticket.has_passed(Gate::Spec) {
+        ([Phase::Clarify, Phase::Plan], Gate::Plan)
+    } else {
+        ([Phase::Triage, Phase::Specify], Gate::Spec)
+    };
+    first_unfinished(stages, &phases).unwrap_or_else(|| at_gate(stages.ticket, gate))
+}
+
+fn after_the_plan(stages: &Stages) -> TicketStatus {
+    let Stages {
+        ticket,
+        policy,
+        work,
+        ..
+    } = stages;
+    let mut violations = work.violations(ticket, policy);
+    violations.retain(|violation| !work.is_a_persons(policy, &violation.path));
+    if !violations.is_empty() {
+        let phase = if ticket.awaits_tests(policy) {
+            Phase::Tests
+        } else {
+            Phase::Implement
+        };
+        let blockers = violations.into_iter().map(Blocker::Violation).collect();
+        return TicketStatus::working(phase, blockers);
+    }
+    let phases = [
+        Phase::Tests,
+        Phase::Implement,
+        Phase::Docs,
+        Phase::Verify,
+        Phase::Harvest,
+    ];
+    if let Some(unfinished) = first_unfinished(stages, &phases) {
+        return unfinished;
+    }
+    if ticket.is_published() {
+        return TicketStatus::new(Phase::Revise, TicketState::Ready, Vec::new());
+    }
+    if let Some(unfinished) = first_unfinished(stages, &[Phase::Summary]) {
+        return unfinished;
+    }
+    let is_unchanged = |seen| work.differs_from(seen, |_| true).is_empty();
+    let is_as_approved =
+        ticket.has_passed(Gate::Pr) && ticket.approved_content().is_some_and(is_unchanged);
+    if is_as_approved || ticket.skips(Phase::Summary) {
+        TicketStatus::new(Phase::Pr, TicketState::Ready, Vec::new())
+    } else {
+        at_gate(ticket, Gate::Pr)
+    }
+}
+
+/// The status at the first of these phases that nobody skipped and that is not over.
+fn first_unfinished(stages: &Stages, phases: &[Phase]) -> Option<TicketStatus> {
+    for &phase in phases {
+        if stages.ticket.skips(phase) {
+            continue;
+        }
+        let blockers = stages.blockers(phase);
+        if !blockers.is_empty() {
+            return Some(TicketStatus::working(phase, blockers));
+        }
+    }
+    None
+}
+
+fn at_gate(ticket: &Ticket, gate: Gate) -> TicketStatus {
+    let mut blockers = Vec::new();
+    if let Some((record, _)) = ticket.approval(gate) {
+        blockers.push(Blocker::ChangedSinceApproval {
+            by: record.by.clone(),
+            day: record.day().into(),
+        });
+    }
+    TicketStatus::new(gate.phase(), TicketState::AwaitingApproval(gate), blockers)
+}
+
+/// The person's latest rejection, until the work has changed or they have said something else.
+fn sent_back(ticket: &Ticket, work: &WorkFacts) -> Option<(Phase, Blocker)> {
+    let is_verdict = |record: &Record| match record.choice() {
+        Some(Choice::Retry { .. } | Choice::Dismiss { .. }) => false,
+        _ => record.is_a_persons(),
+    };
+    let mut newest_first = ticket.records.iter().rev().enumerate();
+    let (records_since, record) = newest_first.find(|(_, record)| is_verdict(record))?;
+    let RecordBody::Decision(decision) = &record.body else {
+        return None;
+    };
+    let (Choice::Reject { phase, state } | Choice::Back { phase, state }) = &decision.choice else {
+        return None;
+    };
+    // These stages are done again by gathering evidence, with no change to any file.
+    let needs_evidence = match phase {
+        Phase::Tests | Phase::Verify | Phase::Harvest => true,
+        Phase::Implement | Phase::Docs => matches!(decision.choice, Choice::Back { .. }),
+        _ => false,
+    };
+    if !is_at_revision(ticket, work, state) || (needs_evidence && records_since > 0) {
+        return None;
+    }
+    let blocker = Blocker::SentBack {
+        by: record.by.clone(),
+        reason: decision.reason.clone(),
+        needs_evidence,
+    };
+    Some((*phase, blocker))
 }

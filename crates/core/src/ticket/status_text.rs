@@ -1,12 +1,13 @@
-//! A ticket's standing in words, for a person and for the model.
+//! Puts a ticket's status into words, for a person and for the model.
 
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use checkrein_shell::text::printable;
 
 use crate::ids::AgentName;
 use crate::policy::Policy;
-use crate::text::{clipped, some_of};
+use crate::text::{clipped, count, some_of};
 use crate::ticket::documents::spec::EmptyDecisions;
 use crate::ticket::permissions::is_named;
 use crate::ticket::reviews::FindingStatus;
@@ -15,37 +16,34 @@ use crate::ticket::{Gate, Phase, Subject, Ticket, documents, reviews};
 
 const MAX_MISSING: usize = 12;
 
+/// The picture of all the stages and gates, each with a mark for how far it is.
 fn stages(ticket: &Ticket, status: &TicketStatus) -> String {
-    let stage = |phase: &Phase| {
-        let gate = Gate::ALL.into_iter().find(|gate| gate.phase() == *phase);
-        let mark = |is_current: bool| match phase.cmp(&status.phase) {
-            _ if ticket.skips(*phase)
-                || (*phase == Phase::Tests && ticket.may_build() && !ticket.needs_tests()) =>
-            {
-                "–"
-            }
-            std::cmp::Ordering::Less => "✓",
-            std::cmp::Ordering::Equal if is_current => "▶",
-            std::cmp::Ordering::Equal if status.gate().is_some() => "✓",
-            _ => "·",
-        };
-        let gate = gate
-            .map(|gate| format!("  {} [{gate} gate]", mark(status.gate().is_some())))
-            .unwrap_or_default();
-        format!(
-            "{} {phase}{gate}{}",
-            mark(status.gate().is_none()),
-            if *phase == Phase::Plan || *phase == Phase::Harvest {
-                "\n"
-            } else {
-                "  "
-            }
-        )
+    let first = if ticket.is_light() {
+        Phase::Plan
+    } else {
+        Phase::Triage
     };
-    let own = Phase::ALL
-        .iter()
-        .filter(|phase| !ticket.is_light() || **phase >= Phase::Plan);
-    own.map(stage).collect::<String>().trim_end().to_owned()
+    let mut picture = String::new();
+    for phase in Phase::ALL.into_iter().filter(|phase| *phase >= first) {
+        let is_skipped = ticket.skips(phase)
+            || (phase == Phase::Tests && ticket.may_build() && !ticket.needs_tests());
+        let (stage_mark, gate_mark) = match phase.cmp(&status.phase) {
+            _ if is_skipped => ("–", "–"),
+            Ordering::Less => ("✓", "✓"),
+            Ordering::Equal if status.gate().is_some() => ("✓", "▶"),
+            Ordering::Equal => ("▶", "·"),
+            Ordering::Greater => ("·", "·"),
+        };
+        picture += &format!("{stage_mark} {phase}");
+        if let Some(gate) = Gate::ALL.into_iter().find(|gate| gate.phase() == phase) {
+            picture += &format!("  {gate_mark} [{gate} gate]");
+        }
+        picture += match phase {
+            Phase::Plan | Phase::Harvest => "\n",
+            _ => "  ",
+        };
+    }
+    picture.trim_end().to_owned()
 }
 
 /// What a gate puts before the person.
@@ -64,14 +62,16 @@ pub fn being_approved(ticket: &Ticket, policy: &Policy, gate: Gate) -> String {
                 files
             } else {
                 format!(
-                    "{files}\nStill open: {}. If you answer first, the answers can become criteria.",
-                    crate::text::count(open.len(), "question")
+                    "{files}\nStill open: {}. If you answer first, the answers can become \
+                     criteria.",
+                    count(open.len(), "question")
                 )
             }
         }
         Gate::Plan => format!("{files}\n{}", granted(ticket, policy).join("\n")),
         Gate::Pr => format!(
-            "the code on this branch, and the pull request that `checkrein pr --dry-run` shows, from {files}"
+            "the code on this branch, and the pull request that `checkrein pr --dry-run` shows, \
+             from {files}"
         ),
     }
 }
@@ -153,22 +153,19 @@ fn granted(ticket: &Ticket, policy: &Policy) -> Vec<String> {
             some_of(&Vec::from_iter(in_prose), 20)
         ));
     }
-    lines.extend(grants.untested.map(|reason| {
-        format!(
-            "The plan asks to go without new tests: {}",
-            clipped(&reason, 200)
-        )
-    }));
-    let open = reviews::findings(&ticket.records)
-        .into_iter()
-        .filter(|filed| filed.status == FindingStatus::Open);
-    lines.extend(open.map(|filed| {
-        format!(
-            "Open, from {}: {}",
-            printable(&filed.reviewer),
-            clipped(&filed.finding.line(), 300)
-        )
-    }));
+    if let Some(reason) = grants.untested {
+        let reason = clipped(&reason, 200);
+        lines.push(format!("The plan asks to go without new tests: {reason}"));
+    }
+    for filed in reviews::findings(&ticket.records) {
+        if filed.status == FindingStatus::Open {
+            let finding = clipped(&filed.finding.line(), 300);
+            lines.push(format!(
+                "Open, from {}: {finding}",
+                printable(&filed.reviewer)
+            ));
+        }
+    }
     lines
 }
 
@@ -188,18 +185,18 @@ pub fn text(ticket: &Ticket, policy: &Policy, status: &TicketStatus, next: &str)
             .pull_request()
             .map(|url| format!("Pull request: {}", printable(url))),
     );
-    lines.extend(standing(ticket, policy, status, next));
+    lines.extend(details(ticket, policy, status, next));
     lines.join("\n")
 }
 
-/// The same without the picture of the stages.
+/// Like [`text`], but without the picture of the stages.
 pub fn short(ticket: &Ticket, policy: &Policy, status: &TicketStatus, next: &str) -> String {
     let light = if ticket.is_light() {
         ", a light ticket,"
     } else {
         ""
     };
-    let lines: Vec<_> = standing(ticket, policy, status, next)
+    let lines: Vec<_> = details(ticket, policy, status, next)
         .iter()
         .map(|line| line.trim_start().to_owned())
         .collect();
@@ -211,47 +208,35 @@ pub fn short(ticket: &Ticket, policy: &Policy, status: &TicketStatus, next: &str
     )
 }
 
-fn standing(ticket: &Ticket, policy: &Policy, status: &TicketStatus, next: &str) -> Vec<String> {
-    let missing = status.missing();
-    let mut lines = Vec::from_iter(status.gate().map(|gate| {
-        format!(
+/// The lines on what waits, what is missing and what comes next.
+fn details(ticket: &Ticket, policy: &Policy, status: &TicketStatus, next: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(gate) = status.gate() {
+        lines.push(format!(
             "\nAPPROVAL REQUIRED: \"{}\"\nIt approves {}",
             gate.phrase(),
             being_approved(ticket, policy, gate)
-        )
-    }));
-    if status.gate().is_some() {
+        ));
         lines.extend(base_line(status.base.as_deref()));
     }
-    lines.extend(
-        status
-            .stopped
-            .iter()
-            .map(|account| format!("\nSTOPPED: {}", printable(account))),
-    );
-    if !missing.is_empty() {
-        lines.push(
-            if status.gate().is_some() {
-                "Note:"
-            } else {
-                "\nMissing:"
-            }
-            .into(),
-        );
+    if let Some(account) = &status.stopped {
+        lines.push(format!("\nSTOPPED: {}", printable(account)));
     }
-    lines.extend(
-        missing
-            .iter()
-            .take(MAX_MISSING)
-            .map(|item| format!("- {}", clipped(item, 300))),
-    );
-    lines.extend(
-        missing
-            .len()
-            .checked_sub(MAX_MISSING)
-            .filter(|more| *more > 0)
-            .map(|more| format!("- and {more} more")),
-    );
+    let missing = status.missing();
+    if !missing.is_empty() {
+        let heading = if status.gate().is_some() {
+            "Note:"
+        } else {
+            "\nMissing:"
+        };
+        lines.push(heading.into());
+    }
+    for item in missing.iter().take(MAX_MISSING) {
+        lines.push(format!("- {}", clipped(item, 300)));
+    }
+    if missing.len() > MAX_MISSING {
+        lines.push(format!("- and {} more", missing.len() - MAX_MISSING));
+    }
     if !status.pages.is_empty() {
         lines.push(format!(
             "These pages describe the changed code, and have not changed: {}",

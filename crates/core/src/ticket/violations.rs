@@ -15,7 +15,7 @@ pub struct Violation {
     pub path: RepoPath,
     pub kind: ViolationKind,
     /// The file may hold a person's uncommitted work too.
-    pub is_shared: bool,
+    is_shared: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -91,12 +91,10 @@ impl WorkFacts {
             }
             Stage::Testing | Stage::Building | Stage::Revising => {
                 let code_must_wait = permissions.stage == Stage::Testing && !freeze.was_ever;
-                for part in self
-                    .content
-                    .files
-                    .keys()
-                    .filter(|part| !permissions.is_always_free(policy, part))
-                {
+                for part in self.parts() {
+                    if permissions.is_always_free(policy, part) {
+                        continue;
+                    }
                     if code_must_wait && permissions.is_production(policy, part) {
                         found.push(self.violation(part, ViolationKind::BeforeTheTests));
                     } else if !permissions.is_in_scope(policy, paths::file_of(part)) {
@@ -106,8 +104,7 @@ impl WorkFacts {
             }
         }
         if matches!(permissions.stage, Stage::Building | Stage::Revising) && ticket.needs_tests() {
-            let may_add = permissions.stage == Stage::Revising;
-            for part in self.changed_frozen_tests(policy, &freeze, may_add) {
+            for part in self.changed_frozen_tests(policy, &freeze, &permissions.stage) {
                 found.push(self.violation(&part, ViolationKind::FrozenTestChanged));
             }
         }
@@ -115,8 +112,10 @@ impl WorkFacts {
         found
     }
 
-    /// Snapshots are frozen later than the other tests, at the first green run.
-    fn changed_frozen_tests(&self, policy: &Policy, freeze: &Freeze, may_add: bool) -> Vec<String> {
+    /// The frozen tests that have changed. Snapshots are frozen later than the other tests, at the
+    /// first passing run. Once the pull request is open, any new test file may be added.
+    fn changed_frozen_tests(&self, policy: &Policy, freeze: &Freeze, stage: &Stage) -> Vec<String> {
+        let may_add = *stage == Stage::Revising;
         let mut changed = Vec::new();
         for (seen, of_snapshots) in [(freeze.tests, false), (freeze.first_green, true)] {
             let Some(seen) = seen else { continue };

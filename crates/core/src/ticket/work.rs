@@ -18,8 +18,8 @@ use crate::policy::Policy;
 use crate::rules::waiver::Waiver;
 use crate::snapshot::timeline::Author;
 use crate::ticket::attribution::is_by_agent;
-use crate::ticket::record::{Content, RecordBody, Review, Verification};
-use crate::ticket::{Gate, Subject, Ticket};
+use crate::ticket::record::{Content, RecordBody};
+use crate::ticket::{Subject, Ticket};
 
 /// One part of a file as some evidence saw it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,9 +51,11 @@ pub struct WorkFacts {
     pub change: Change,
     pub uncommitted: BTreeSet<RepoPath>,
     pub untracked: BTreeSet<RepoPath>,
-    /// Uncommitted code that lies in the work tree and is no part of the ticket, such as a person's own edit.
+    /// Uncommitted code that lies in the work tree and is no part of the ticket, such as a person's
+    /// own edit.
     pub beside: BTreeSet<RepoPath>,
-    /// The rebase, merge or the like that has stopped half way. The files are then nobody's finished work.
+    /// The rebase, merge or the like that has stopped half way. The files are then nobody's
+    /// finished work.
     pub paused: Option<&'static str>,
     /// For each uncommitted file, everyone whose work it holds.
     pub authors: BTreeMap<RepoPath, BTreeSet<Author>>,
@@ -70,12 +72,17 @@ pub struct WorkFacts {
 }
 
 impl WorkFacts {
-    /// The work, by the kind of digests that `seen` holds.
+    /// The work now, in the same kind of digests as `seen` holds.
     fn comparable_with(&self, seen: &Content) -> &Content {
         match &self.version1 {
             Some(first) if !seen.exact => first,
             _ => &self.content,
         }
+    }
+
+    /// The parts that differ from the base.
+    pub(super) fn parts(&self) -> impl Iterator<Item = &str> {
+        self.content.files.keys().map(String::as_str)
     }
 
     /// The `wanted` parts that have changed since `seen`.
@@ -103,12 +110,7 @@ impl WorkFacts {
 
     /// The commands that the work calls for.
     pub fn checks(&self, policy: &Policy) -> Checks {
-        let files: Vec<_> = self
-            .content
-            .files
-            .keys()
-            .map(|part| paths::file_of(part))
-            .collect();
+        let files: Vec<_> = self.parts().map(paths::file_of).collect();
         Checks::of(policy, &files)
     }
 
@@ -144,11 +146,10 @@ impl WorkFacts {
     }
 
     /// The uncommitted notes, memory and further files in the ticket's folder that belong to it,
-    /// each with its blob. A person's draft does not, unless a record names it.
+    /// each with its blob. A person's draft belongs to it only if a record names it.
     pub fn paperwork(&self, ticket: &Ticket, policy: &Policy) -> BTreeMap<RepoPath, String> {
-        let is_recorded = |path: &RepoPath| {
+        let is_lesson = |path: &RepoPath| {
             ticket.records.iter().any(|record| match &record.body {
-                RecordBody::Harvest { notes, .. } => notes.contains(path),
                 RecordBody::Lesson { path: lesson, .. } => lesson == path,
                 _ => false,
             })
@@ -166,7 +167,7 @@ impl WorkFacts {
             is_paperwork
                 && self.uncommitted.contains(path)
                 && !ticket.owns(path)
-                && (is_recorded(path) || is_only_agents(path))
+                && (ticket.has_harvested(path) || is_lesson(path) || is_only_agents(path))
         };
         self.change
             .files
@@ -179,26 +180,17 @@ impl WorkFacts {
     /// The hash that identifies the tests as they are now. If an earlier record saw the same tests
     /// its hash is reused, so that records from different versions of checkrein still match.
     pub fn tests_hash(&self, ticket: &Ticket, policy: &Policy) -> Digest {
-        let earlier = ticket
-            .in_force()
-            .into_iter()
-            .rev()
-            .find_map(|record| match &record.body {
-                RecordBody::Verification(Verification {
-                    subject: Subject::Tests,
-                    hash,
-                    content,
-                    ..
-                })
-                | RecordBody::Review(Review {
-                    subject: Subject::Tests,
-                    hash,
-                    content,
-                    ..
-                }) if self.has_same_tests(policy, content) => Some(hash.clone()),
-                _ => None,
-            });
-        earlier.unwrap_or_else(|| hash_of_tests(policy, &self.content))
+        for record in ticket.in_force().into_iter().rev() {
+            let (subject, hash, content) = match &record.body {
+                RecordBody::Verification(run) => (run.subject, &run.hash, &run.content),
+                RecordBody::Review(review) => (review.subject, &review.hash, &review.content),
+                _ => continue,
+            };
+            if subject == Subject::Tests && self.has_same_tests(policy, content) {
+                return hash.clone();
+            }
+        }
+        hash_of_tests(policy, &self.content)
     }
 }
 
@@ -217,19 +209,21 @@ impl Ticket {
                 _ => None,
             };
         }
-        let approved = self
-            .approval(Gate::Pr)
-            .and_then(|(_, approval)| approval.content.as_ref());
         let freeze = self.freeze(policy);
         latest
             .into_values()
-            .chain(approved)
+            .chain(self.approved_content())
             .chain(freeze.tests)
             .chain(freeze.first_green)
             .collect()
     }
 }
 
+/// Whether a part is a test that somebody writes. A snapshot is written by running the tests.
+pub(super) fn is_written_test(policy: &Policy, part: &str) -> bool {
+    paths::is_test(policy, part) && !paths::is_snapshot(part)
+}
+
 fn hash_of_tests(policy: &Policy, content: &Content) -> Digest {
-    content.hash_of(|part| paths::is_test(policy, part) && !paths::is_snapshot(part))
+    content.hash_of(|part| is_written_test(policy, part))
 }
