@@ -24,22 +24,23 @@ pub struct Found<'a> {
     pub sign: Sign,
 }
 
-/// What a secret was known by.
+/// How a secret was recognised. The surest comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sign {
     Value,
     Shape,
-    /// A part of a value, or a password that is a common word. It is masked, but it stops no commit.
+    /// A part of a value, or a password that is a common word. It is masked, but it stops no
+    /// commit.
     Likeness,
 }
 
-/// By default it knows no values, and finds only tokens and keys.
+/// Searches texts for secrets. By default it knows no values, and finds only tokens and keys.
 #[derive(Default)]
 pub struct Finder {
     values: Vec<SecretValue>,
 }
 
-/// The places of a whole value.
+/// Finds the places that hold a whole value.
 fn whole<'a>(value: &'a SecretValue, text: &str, found: &mut Vec<Found<'a>>) {
     for start in memmem::find_iter(text.as_bytes(), &value.text) {
         let range = start..start + value.text.len();
@@ -80,9 +81,10 @@ fn greater_parts<'a>(value: &'a SecretValue, text: &str, found: &mut Vec<Found<'
             }
             let (before, after) = bytes.split_at(at);
             let is_same = |(one, other): &(&u8, &u8)| one == other;
-            let back = head.iter().rev().zip(before.iter().rev());
-            let range = text.floor_char_boundary(at - back.take_while(is_same).count())
-                ..text.ceil_char_boundary(at + tail.iter().zip(after).take_while(is_same).count());
+            let backwards = head.iter().rev().zip(before.iter().rev());
+            let start = at - backwards.take_while(is_same).count();
+            let end = at + tail.iter().zip(after).take_while(is_same).count();
+            let range = text.floor_char_boundary(start)..text.ceil_char_boundary(end);
             covered = range.end;
             if range.len() > half {
                 let is_whole = range.len() == secret.len();
@@ -107,7 +109,7 @@ impl Finder {
         Self { values }
     }
 
-    /// In the text's order. Secrets that overlap count as one.
+    /// Every secret, in the text's order. Secrets that overlap count as one.
     pub fn find(&self, text: &str) -> Vec<Found<'_>> {
         let mut found = Vec::new();
         for value in &self.values {
@@ -177,13 +179,13 @@ impl Finder {
         }
     }
 
-    /// A text as it may be committed or published. Only the secrets themselves go.
+    /// The text with each secret replaced, so that it may be committed or published.
     pub fn scrubbed(&self, text: &str) -> String {
         replaced(text, &self.find(text), |_| SCRUBBED.into())
     }
 }
 
-/// Works like [`Finder::scrubbed`], where no values are known.
+/// Works like [`Finder::scrubbed`] with no known values, so it replaces only tokens and keys.
 pub fn without_tokens(text: &str) -> String {
     Finder::default().scrubbed(text)
 }
@@ -191,7 +193,8 @@ pub fn without_tokens(text: &str) -> String {
 /// Tells a model why it sees masks, so that it does not try to mend the files.
 pub fn notice(names: &str) -> String {
     format!(
-        "checkrein: secret values are masked in this output: {names}. The real values are unchanged."
+        "checkrein: secret values are masked in this output: {names}. The real values are \
+         unchanged."
     )
 }
 

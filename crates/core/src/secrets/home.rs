@@ -4,7 +4,7 @@ use checkrein_shell::text::listed;
 
 use crate::client::Clients;
 
-/// Where common tools keep them, from the home folder.
+/// The files in which common tools keep credentials, from the home folder.
 const FILES: [&str; 28] = [
     ".netrc",
     "_netrc",
@@ -57,6 +57,7 @@ fn is_private_key(name: &str) -> bool {
     !is_public
 }
 
+/// The common tools' files of credentials, and the clients' own.
 pub fn files(clients: Clients) -> impl Iterator<Item = &'static str> {
     FILES.into_iter().chain(
         clients
@@ -65,7 +66,7 @@ pub fn files(clients: Clients) -> impl Iterator<Item = &'static str> {
     )
 }
 
-/// `path` is from the home folder.
+/// Whether a file holds a credential. `path` is from the home folder.
 pub fn is_credential(clients: Clients, path: &str) -> bool {
     let path = path.to_lowercase();
     if let Some(name) = path.strip_prefix(".ssh/") {
@@ -75,12 +76,12 @@ pub fn is_credential(clients: Clients, path: &str) -> bool {
         || FOLDERS.iter().any(|folder| path.starts_with(folder))
 }
 
-/// Whether a folder holds little else, so that any search of it would print a credential.
+/// Whether a folder holds little but credentials, so that any search of it would print one.
 pub fn is_credentials_folder(path: &str) -> bool {
     listed(".ssh .aws .gnupg .kube", &path.to_lowercase())
 }
 
-/// The places to look for one below a folder.
+/// Every file and folder that may hold a credential, from the home folder.
 pub fn places(clients: Clients) -> impl Iterator<Item = &'static str> {
     files(clients).chain(FOLDERS).chain([SSH_FOLDER])
 }

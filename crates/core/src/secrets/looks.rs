@@ -1,4 +1,5 @@
-//! What a name or a value looks like: a secret's name, a random text, a common word or a placeholder.
+//! What a name or a value looks like: a secret's name, a random text, a common word or a
+//! placeholder.
 
 use checkrein_shell::text::listed;
 
@@ -9,11 +10,13 @@ const SECRET_ENDINGS: &str = "KEY PASS PWD PAT AUTH SALT PEPPER DSN COOKIE WEBHO
 /// A name with one of these endings holds a fact about a secret and not the secret, as `TOKEN_FILE`
 /// does.
 const PLAIN_ENDINGS: &str = "FILE PATH DIR URL URI ENDPOINT HOST PORT NAME ID TYPE TTL EXPIRY \
-                             EXPIRES LENGTH HELPER COMMAND HEADER HASHER ALGORITHM ALG METHOD POLICY PROVIDER \
-                             STRATEGY MODE SCHEME ISSUER AUDIENCE PREFIX ROUNDS TIMEOUT LIFETIME";
+                             EXPIRES LENGTH HELPER COMMAND HEADER HASHER ALGORITHM ALG METHOD \
+                             POLICY PROVIDER STRATEGY MODE SCHEME ISSUER AUDIENCE PREFIX ROUNDS \
+                             TIMEOUT LIFETIME";
 /// Well-known default passwords. They count as common even with a number after them.
 const STOCK_PASSWORDS: &str =
     "password passw0rd secret admin test testing root postgres mysql redis dev";
+/// A name with one of these endings holds a digest or a version, which only looks random.
 const VERSION_ENDINGS: &str = "SHA COMMIT REV REVISION VERSION DIGEST CHECKSUM HASH INTEGRITY";
 
 /// Words that mark a value as a placeholder. A random key holds one by a chance of only about one
@@ -21,9 +24,11 @@ const VERSION_ENDINGS: &str = "SHA COMMIT REV REVISION VERSION DIGEST CHECKSUM H
 const PLACEHOLDER_WORDS: &str = "example sample placeholder changeme change-me change_me redacted \
                                  dummy xxxxx 000000 your- your_ yourkey yourtoken fake- fake_ \
                                  faketoken fakekey test- test_ testtoken testkey";
+/// People type these runs when they make a value up.
 const SEQUENCES: &str = "123456 abcdef aaaaaa";
 
-/// `clientSecret` and `client-secret` are both `CLIENT` and `SECRET`.
+/// The words of a name, in capitals. `clientSecret` and `client-secret` both give `CLIENT` and
+/// `SECRET`.
 fn words_of(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut previous = ' ';
@@ -94,7 +99,8 @@ pub fn changes_of_kind(text: &str) -> usize {
         .count()
 }
 
-/// Whether it has a long run of letters and digits, mixed as no name or number is.
+/// Whether a text has a long run of letters and digits that are more mixed than in any name or
+/// number.
 pub fn is_random(text: &str) -> bool {
     let is_mixed = |run: &str| run.len() >= 16 && changes_of_kind(run) * 4 >= run.len();
     !text.starts_with('/') && text.split(|c| !is_base64(c)).any(is_mixed)
@@ -120,7 +126,7 @@ fn has_any(text: &str, pieces: &str) -> bool {
     pieces.split_whitespace().any(|piece| text.contains(piece))
 }
 
-/// Whether it says of itself that it stands in for a secret.
+/// Whether a value says that it only stands in for a secret, as `<token>` and `changeme` do.
 pub fn is_placeholder(text: &str) -> bool {
     has_any(text, PLACEHOLDER_WORDS) || (text.starts_with('<') && text.ends_with('>'))
 }

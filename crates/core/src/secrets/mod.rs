@@ -1,7 +1,8 @@
 //! What is secret, and how it is kept out of what a model sees and what gets committed.
 //!
-//! A secret is a value that one of the user's files or variables holds, or anything with the shape of a token or a private
-//! key. [`finder::Finder`] looks for both, for masking and for commits alike.
+//! A secret is a value that one of the user's files or variables holds, or anything with the shape
+//! of a token or a private key. [`finder::Finder`] looks for both, for masking and for commits
+//! alike.
 
 pub mod files;
 pub mod finder;
@@ -17,5 +18,5 @@ use std::path::PathBuf;
 
 use checkrein_shell::danger::Tracking;
 
-/// Each file that holds secrets, with what git makes of it where that is known.
+/// Each file that holds secrets, with whether git tracks or ignores it, if that is known.
 pub type SecretFiles = BTreeMap<PathBuf, Option<Tracking>>;

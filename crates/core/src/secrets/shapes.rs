@@ -71,7 +71,8 @@ pub const KEY_START: &str = "-----BEGIN ";
 pub const KEY_END: &str = "-----END";
 /// A key's lines have 64 characters or more, and no identifier is this long.
 const SHORTEST_KEY_LINE: usize = 48;
-/// Room for a key's headers, or for the quotes, file name and number that a program puts between two lines.
+/// Room for a key's headers, or for the quotes, file name and number that a program puts between
+/// two lines.
 const LONGEST_GAP: usize = 200;
 
 /// Where a text holds a credential, and what kind it is.
@@ -116,7 +117,8 @@ fn next_long_word(bytes: &[u8], mut start: usize) -> Option<Range<usize>> {
     }
 }
 
-/// How much of a word's start belongs to what stands before it: `\n`, `%20`, a colour, or the `-` of a diff.
+/// How many bytes at a word's start are the end of something before it: `\n`, `%20`, a terminal's
+/// code for a colour, or the `-` of a diff.
 fn escape_before(text: &str, word: &Range<usize>) -> usize {
     let spelling = text.get(word.clone()).unwrap_or_default();
     let before = text.get(..word.start).and_then(|it| it.bytes().next_back());
@@ -206,20 +208,19 @@ fn private_keys(text: &str) -> Vec<Match> {
     found
 }
 
+/// At most `most` bytes of the text, from `start` on.
 fn nearby(text: &str, start: usize, most: usize) -> &str {
     let end = text.floor_char_boundary(start + most);
     text.get(start..end).unwrap_or_default()
 }
 
-/// The next line of base 64, unless the key ends or prose goes on.
+/// The next line of a key's base 64. The result is `None` if the key ends first, or no such line is
+/// near.
 fn next_key_line(text: &str, from: usize) -> Option<Range<usize>> {
     let near = nearby(text, from, LONGEST_GAP + SHORTEST_KEY_LINE);
     let mut start = from;
-    for piece in near
-        .split("-----")
-        .next()?
-        .split_inclusive(|c| !looks::is_base64(c))
-    {
+    let up_to_end = near.split("-----").next()?;
+    for piece in up_to_end.split_inclusive(|c| !looks::is_base64(c)) {
         let is_digest = piece.trim_end().bytes().all(|it| it.is_ascii_hexdigit());
         if piece.len() >= SHORTEST_KEY_LINE && !is_digest {
             let rest = text.get(start..)?;
@@ -240,6 +241,7 @@ fn key_body(text: &str, from: usize) -> Option<Range<usize>> {
         body.end = line.end;
     }
     let near = nearby(text, body.end, LONGEST_GAP);
+    // A manual may show one line of a key and then dots. That gives nothing away.
     if near.starts_with("...") && body.len() < 2 * SHORTEST_KEY_LINE {
         return None;
     }
@@ -250,6 +252,7 @@ fn key_body(text: &str, from: usize) -> Option<Range<usize>> {
     Some(body)
 }
 
+/// Trims the spaces, quotes and escaped line ends that stand between a key and its closing line.
 fn without_closing_gap(mut text: &str) -> &str {
     loop {
         let trimmed = text.trim_end_matches(|c: char| c.is_whitespace() || "\"'`>,+\\".contains(c));

@@ -7,12 +7,13 @@ use memchr::memmem;
 use crate::secrets::finder::Finder;
 use crate::secrets::shapes::{KEY_END, KEY_START};
 
-/// Longer than any private key.
+/// No private key is longer than this.
 const LONGEST_SECRET: usize = 16 << 10;
 /// A line that is longer than this is passed on in parts.
 const LONGEST_LINE: usize = 1 << 20;
 
-/// How much of the output so far can be masked without seeing more: its whole lines, up to a key that has not ended.
+/// How much of the output so far can be masked without seeing more: its whole lines, up to a key
+/// that has not ended.
 pub fn settled_length(pending: &[u8]) -> usize {
     let mut length = memchr::memrchr2(b'\n', b'\r', pending).map_or(0, |end| end + 1);
     if pending.len() - length > LONGEST_LINE {
@@ -30,14 +31,15 @@ pub fn settled_length(pending: &[u8]) -> usize {
     }
 }
 
-/// Bytes that are no UTF-8 pass as they are. The names of the secrets are added to `met`.
-pub fn masked(finder: &Finder, bytes: &[u8], met: &mut BTreeSet<String>) -> Vec<u8> {
+/// Masks one piece of output, and adds the names of its secrets to `names`. Bytes that are not
+/// UTF-8 pass as they are.
+pub fn masked(finder: &Finder, bytes: &[u8], names: &mut BTreeSet<String>) -> Vec<u8> {
     let mut masked = Vec::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         let mut text = chunk.valid().to_owned();
         // Binary data falls into very many pieces that are too short to hold anything.
         if text.len() >= 6 {
-            met.extend(finder.mask(&mut text).into_iter().map(str::to_owned));
+            names.extend(finder.mask(&mut text).into_iter().map(str::to_owned));
         }
         masked.extend(text.as_bytes());
         masked.extend(chunk.invalid());

@@ -1,7 +1,8 @@
-//! One line of a settings file, and each way in which a program may read its value.
+//! Parses one line of a settings file, and gives each way in which a program may read its value.
 //!
-//! dotenv for Node, python-dotenv and sh disagree about `#` and `\`, and a secret must be masked under all three. A dotenv
-//! crate gives one reading, expands variables, and passes over a line that is commented out.
+//! dotenv for Node, python-dotenv and sh disagree about `#` and `\`, and a secret must be masked
+//! under all three. A dotenv crate gives one reading, expands variables, and passes over a line
+//! that is commented out.
 
 use crate::secrets::looks;
 
@@ -27,7 +28,7 @@ pub fn assignment(line: &str) -> Option<(&str, &str)> {
     Some((name, value))
 }
 
-/// The value as it is written, and then as programs read it.
+/// The value as it is written, followed by each other way in which a program may read it.
 pub fn readings(value: &str) -> Vec<String> {
     let mut found = Vec::new();
     let written = match value.chars().next() {
@@ -73,11 +74,12 @@ fn unescaped(text: &str) -> String {
     let mut plain = String::new();
     let mut chars = text.chars();
     while let Some(c) = chars.next() {
-        match (c, if c == '\\' { chars.next() } else { None }) {
-            (_, Some('n')) => plain.push('\n'),
-            (_, Some(escaped)) => plain.push(escaped),
-            (c, None) => plain.push(c),
-        }
+        let escaped = if c == '\\' { chars.next() } else { None };
+        plain.push(match escaped {
+            Some('n') => '\n',
+            Some(escaped) => escaped,
+            None => c,
+        });
     }
     plain
 }

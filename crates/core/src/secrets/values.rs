@@ -1,11 +1,12 @@
-//! Which values in a file or a variable are secret.
+//! Picks the secret values out of a file or a variable. Masking an ordinary value would garble what
+//! a model reads, so the name, the value and the kind of file all count.
 
 use checkrein_shell::text::listed;
 
 use crate::secrets::files::{Source, is_public_pem};
 use crate::secrets::looks::{self, Naming};
 use crate::secrets::{shapes, syntax};
-use crate::text::extension;
+use crate::text::{extension, percent_decoded};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SecretValue {
@@ -23,9 +24,9 @@ pub enum Rarity {
     Random,
     /// A person chose it.
     Chosen,
-    /// It is a word such as `postgres`, and the text includes what stands around it.
+    /// It is a common word such as `postgres`, so the text to match includes what stands around it.
     CommonInContext,
-    /// It is such a word, and counts only where it follows its name.
+    /// It is a common word, and counts only where it follows its name.
     CommonAfterName,
 }
 
@@ -36,19 +37,21 @@ fn is_random(text: &str) -> bool {
 /// The `password` of `scheme://user:password@host`.
 fn password_in(address: &str) -> Option<&str> {
     let (_, rest) = address.split_once("://")?;
-    Some(rest.rsplit_once('@')?.0.split_once(':')?.1).filter(|password| !password.is_empty())
+    let (login, _) = rest.rsplit_once('@')?;
+    let (_, password) = login.split_once(':')?;
+    (!password.is_empty()).then_some(password)
 }
 
 /// The passwords in an address or a connection string.
 fn passwords_in(name: &str, text: &str) -> Vec<SecretValue> {
     let mut found = Vec::new();
     if let Some(password) = password_in(text) {
-        found.push(SecretValue::or_with(
+        found.push(SecretValue::in_context_if_common(
             name,
             password,
             &format!(":{password}@"),
         ));
-        let decoded = percent_encoding::percent_decode_str(password).decode_utf8_lossy();
+        let decoded = percent_decoded(password);
         if decoded != password && !looks::is_common(&decoded) {
             found.push(SecretValue::anywhere(name, &decoded));
         }
@@ -59,13 +62,14 @@ fn passwords_in(name: &str, text: &str) -> Vec<SecretValue> {
             && Naming::of(key).is_like_a_secret()
             && !value.is_empty()
         {
-            found.push(SecretValue::or_with(name, value, setting));
+            found.push(SecretValue::in_context_if_common(name, value, setting));
         }
     }
     found
 }
 
 impl SecretValue {
+    /// A value that is secret wherever it stands.
     fn anywhere(name: &str, text: &str) -> Self {
         Self {
             name: name.into(),
@@ -79,7 +83,7 @@ impl SecretValue {
     }
 
     /// The value `text`, or else, if that is a common word, the longer `context` that holds it.
-    fn or_with(name: &str, text: &str, context: &str) -> Self {
+    fn in_context_if_common(name: &str, text: &str, context: &str) -> Self {
         if looks::is_common(text) {
             Self {
                 rarity: Rarity::CommonInContext,
@@ -108,21 +112,14 @@ impl SecretValue {
 
     /// Whether its name and its look leave no doubt, even in a file that is meant for a commit.
     pub fn is_surely_one(&self) -> bool {
-        let is_named_so =
+        let has_secret_name =
             Naming::of(&self.name) == Naming::Secret || self.name.to_lowercase().contains("api");
-        self.rarity == Rarity::Random && is_named_so && self.is_plainly_one()
+        self.rarity == Rarity::Random && has_secret_name && self.is_plainly_one()
     }
 
+    /// The secrets in the value of one setting.
     fn of(name: &str, text: &str, source: Source) -> Vec<Self> {
-        let is_reference = ["${", "$(", "~/", "./"]
-            .iter()
-            .any(|start| text.starts_with(start));
-        let is_switch = listed(
-            "true false yes no on off null none 0 1",
-            &text.to_lowercase(),
-        );
-        let is_file_name = listed("json pem key p8 p12 crt txt yml yaml", extension(text));
-        if text.is_empty() || is_reference || is_switch || is_file_name {
+        if cannot_be_secret(text) {
             return Vec::new();
         }
         if text.starts_with('{')
@@ -141,7 +138,8 @@ impl SecretValue {
         }
         let naming = Naming::of(name);
         let is_in_secret_file = source == Source::SecretFile;
-        // A key of several lines is printed line by line, whether or not its `\n` are turned into line ends.
+        // A key of several lines is printed line by line, whether or not its `\n` are turned into
+        // line ends.
         if text.contains("\\n") || text.contains('\n') {
             if !is_in_secret_file && !naming.is_like_a_secret() {
                 return Vec::new();
@@ -173,6 +171,19 @@ impl SecretValue {
 
 fn is_line_of_a_key(line: &str) -> bool {
     is_random(line) || (line.len() >= 32 && line.chars().all(looks::is_base64))
+}
+
+/// Whether a value is empty, is a switch, or only points at a variable or a file.
+fn cannot_be_secret(text: &str) -> bool {
+    text.is_empty()
+        || ["${", "$(", "~/", "./"]
+            .iter()
+            .any(|start| text.starts_with(start))
+        || listed(
+            "true false yes no on off null none 0 1",
+            &text.to_lowercase(),
+        )
+        || listed("json pem key p8 p12 crt txt yml yaml", extension(text))
 }
 
 pub fn in_variable(name: &str, text: &str) -> Vec<SecretValue> {
@@ -219,7 +230,7 @@ fn on_line(file_name: &str, line: &str, source: Source) -> Vec<SecretValue> {
     if file_name.contains("pgpass")
         && let Some(password) = line.splitn(5, ':').nth(4)
     {
-        return vec![SecretValue::or_with(file_name, password, line)];
+        return vec![SecretValue::in_context_if_common(file_name, password, line)];
     }
     match syntax::assignment(line) {
         Some((name, value)) if !value.trim_matches('=').is_empty() => syntax::readings(value)
@@ -230,7 +241,7 @@ fn on_line(file_name: &str, line: &str, source: Source) -> Vec<SecretValue> {
     }
 }
 
-/// A value with no name of its own goes by `file_name`.
+/// The secrets in a file's text. A value with no name of its own goes by `file_name`.
 pub fn in_file(file_name: &str, text: &str, source: Source) -> Vec<SecretValue> {
     let mut found = Vec::new();
     let text = text.trim();
