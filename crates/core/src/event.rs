@@ -1,10 +1,13 @@
-//! What a client tells checkrein and what it is told back, in no client's terms.
+//! What a client tells checkrein and what it is told back. Each client's payloads are turned into
+//! these types, so that no other code needs to know the clients.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::ids::AgentName;
-use crate::policy;
+use checkrein_shell::text::listed;
+
+use crate::ids::{AgentName, ContentId};
+use crate::{policy, tools};
 
 #[derive(Debug)]
 pub struct Event {
@@ -79,14 +82,15 @@ pub enum EventKind {
 #[derive(Debug, Default)]
 pub struct ToolOutput {
     pub content: serde_json::Value,
-    /// The client takes other content in its place.
+    /// The client lets a hook give the model other content instead.
     pub is_replaceable: bool,
-    /// It only says that a subagent or a command goes on in the background.
+    /// The output only says that a subagent or a command goes on in the background.
     pub is_pending: bool,
     pub exit: ExitStatus,
 }
 
-/// How a whole command ended. That a tool call succeeded does not say so.
+/// How a whole command ended. A client may report a tool call as a success although its command
+/// failed.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub enum ExitStatus {
     Success,
@@ -137,9 +141,10 @@ pub struct ToolCall {
     pub tool: String,
     /// The command as the model gave it, where the client runs it with git's hooks off.
     pub unhooked_command: Option<String>,
-    /// The whole input of a shell tool, where the client lets a hook put a comment before its `command`.
+    /// The whole input of a shell tool, where the client lets a hook put a comment before its
+    /// `command`.
     pub rewritable: Option<serde_json::Value>,
-    /// What else it may be called, where the client's name is ambiguous.
+    /// Other names that the tool may have in the policy, where the client's name is ambiguous.
     pub other_names: Vec<String>,
     /// The client has no tool for reading files, so a command that only reads them counts as one.
     pub reads_by_shell: bool,
@@ -155,7 +160,7 @@ pub struct ToolCall {
     /// The client reports the call's end, so that what it changed can be looked at.
     pub reports_end: bool,
     /// The whole text that it writes, where the call gives that.
-    pub content: Option<crate::ids::ContentId>,
+    pub content: Option<ContentId>,
     /// The text that it writes holds the stand-in for a secret.
     pub writes_mask: bool,
     /// It edits pre-commit's file, and only moves other hooks' versions or adds published hooks.
@@ -164,30 +169,25 @@ pub struct ToolCall {
 
 impl ToolCall {
     pub fn touches_only_named_files(&self) -> bool {
-        !self.may_write_other_file
-            && self.actions.iter().all(|action| {
-                !matches!(
-                    action,
-                    Action::Bash(_) | Action::PowerShell(_) | Action::Opaque
-                )
-            })
+        let runs_code = |action: &Action| {
+            matches!(
+                action,
+                Action::Bash(_) | Action::PowerShell(_) | Action::Opaque
+            )
+        };
+        !self.may_write_other_file && !self.actions.iter().any(runs_code)
     }
 
     /// Parses a call as a person writes it: `Write(docs/a.md)`, `Agent(explore)`, a tool's name, or
     /// else a shell command.
     pub fn spelt(text: &str, cwd: &Path, home: Option<&Path>) -> Self {
-        use checkrein_shell::text::listed;
-
-        use crate::tools;
         let (tool, argument) = text
             .strip_suffix(')')
             .and_then(|call| call.split_once('('))
             .unwrap_or((text, ""));
-        let path = || {
-            argument
-                .strip_prefix("~/")
-                .zip(home)
-                .map_or_else(|| cwd.join(argument), |(rest, home)| home.join(rest))
+        let path = || match (argument.strip_prefix("~/"), home) {
+            (Some(rest), Some(home)) => home.join(rest),
+            _ => cwd.join(argument),
         };
         let (tool, action) = match tools::usual_name(tool) {
             tool if !listed(tools::ALL, tool) && !tool.starts_with("mcp__") => {
@@ -261,9 +261,9 @@ pub struct Reply {
     /// This is a refusal's reason, or else context for the model.
     pub for_model: Vec<String>,
     pub for_user: Vec<String>,
-    /// To be run in place of the call's own.
+    /// The client runs this command in place of the call's own.
     pub command: Option<String>,
-    /// To be used in place of the call's whole input.
+    /// The client uses this in place of the call's whole input.
     pub input: Option<serde_json::Value>,
     /// The model gets this in place of the tool's own output.
     pub output: Option<serde_json::Value>,

@@ -17,69 +17,61 @@ pub struct Checks {
 impl Checks {
     /// `changed` are the files that the change touches.
     pub fn of(policy: &Policy, changed: &[&str]) -> Self {
-        let changed: Vec<_> = changed
-            .iter()
-            .copied()
-            .filter(|path| !paths::is_changelog_text(policy, path))
-            .collect();
-        let owns = |package: &Package, path: &str| Path::new(path).starts_with(&package.path);
+        let mut changed = changed.to_vec();
+        changed.retain(|path| !paths::is_changelog_text(policy, path));
+        let packages = &policy.packages;
         let mut affected = affected(policy, &changed);
-        let rest: Vec<_> = changed
-            .iter()
-            .filter(|path| !policy.packages.iter().any(|package| owns(package, path)))
-            .collect();
-        let is_unclaimed = |path: &&&str| {
-            !policy
-                .packages
-                .iter()
-                .any(|package| package.needs.covers(path))
+        let is_outside_packages =
+            |path: &&str| !packages.iter().any(|package| holds(package, path));
+        let runs_root = affected.is_empty() || changed.iter().any(is_outside_packages);
+        // If the root has no test command, a changed file that no package holds or needs could
+        // affect any of them, so all are checked.
+        let may_affect_any = |path: &&str| {
+            !packages.iter().any(|package| depends_on(package, path)) && !paths::is_prose(path)
         };
-        let runs_own = !rest.is_empty() || affected.is_empty();
-        // If the root has no test command, a changed file that no package claims could affect any
-        // of them, so all are checked.
         if policy.commands.test.is_empty()
-            && (affected.is_empty()
-                || rest
-                    .iter()
-                    .any(|path| is_unclaimed(path) && !paths::is_prose(path)))
+            && (affected.is_empty() || changed.iter().any(may_affect_any))
         {
-            affected = policy.packages.iter().collect();
+            affected = packages.iter().collect();
         }
         let mut checks = Self::default();
         for package in affected {
-            let inside = |command: &str| format!("cd {} && {command}", shell_quote(&package.path));
-            checks
-                .lint
-                .extend(package.lint.texts().into_iter().map(inside));
-            checks
-                .test
-                .extend(package.test.texts().into_iter().map(inside));
+            let start = format!("cd {} && ", shell_quote(&package.path));
+            checks.add(&start, &package.lint.texts(), &package.test.texts());
         }
-        if runs_own {
-            checks
-                .lint
-                .extend(policy.commands.lint.texts().into_iter().map(str::to_owned));
-            checks
-                .test
-                .extend(policy.commands.test.texts().into_iter().map(str::to_owned));
+        if runs_root {
+            checks.add(
+                "",
+                &policy.commands.lint.texts(),
+                &policy.commands.test.texts(),
+            );
         }
         checks
     }
+
+    fn add(&mut self, start: &str, lint: &[&str], test: &[&str]) {
+        let line = |command: &&str| format!("{start}{command}");
+        self.lint.extend(lint.iter().map(line));
+        self.test.extend(test.iter().map(line));
+    }
 }
 
-/// The packages that hold or need a changed file, and those that need such a package, in the policy's order.
+fn holds(package: &Package, path: &str) -> bool {
+    Path::new(path).starts_with(&package.path)
+}
+
+fn depends_on(package: &Package, path: &str) -> bool {
+    holds(package, path) || package.needs.covers(path)
+}
+
+/// The packages that hold or need a changed file, and those that need such a package, in the
+/// policy's order.
 fn affected<'p>(policy: &'p Policy, changed: &[&str]) -> Vec<&'p Package> {
-    let is_touched = |package: &Package| {
-        changed
-            .iter()
-            .any(|path| Path::new(path).starts_with(&package.path) || package.needs.covers(path))
-    };
-    let (mut found, mut left): (Vec<_>, Vec<_>) = policy
-        .packages
-        .iter()
-        .partition(|package| is_touched(package));
+    let is_touched = |package: &&Package| changed.iter().any(|path| depends_on(package, path));
+    let (mut found, mut left): (Vec<_>, Vec<_>) = policy.packages.iter().partition(is_touched);
     let mut next = 0;
     while let Some(package) = found.get(next) {
+        // `needs` holds patterns for files, so they are tried on a made-up file in the package.
         let inside = format!("{}/file", package.path);
         found.extend(left.extract_if(.., |other| other.needs.covers(&inside)));
         next += 1;

@@ -46,7 +46,8 @@ fn ways_to_propose(policy: &Policy, items: &[Unmet]) -> Vec<String> {
     pages.retain(|page| paths::is_protected(policy, page));
     let advice = |page: &str| {
         format!(
-            "  {} is protected: write the whole new page to {}, and tell the user that `checkrein accept` applies it.",
+            "  {} is protected: write the whole new page to {}, and tell the user that `checkrein \
+             accept` applies it.",
             printable(page),
             printable(&proposals::path_for(page))
         )
@@ -54,27 +55,30 @@ fn ways_to_propose(policy: &Policy, items: &[Unmet]) -> Vec<String> {
     pages.into_iter().take(MAX_ITEMS).map(advice).collect()
 }
 
+/// The lines on one finding.
+fn finding_lines(policy: &Policy, item: &Unmet) -> Vec<String> {
+    let (name, place) = (&item.rule.name, policy.place_of(item.rule));
+    let mut lines = vec![format!("- Rule `{name}` ({place}): {}.", item.sentence())];
+    match &item.breach {
+        Breach::Found(finding) => lines.push(format!("  To mend it, {}.", finding.remedy)),
+        Breach::Untested {
+            advice, commands, ..
+        } => {
+            lines.push(format!("  {advice}"));
+            lines.extend(commands.iter().map(|command| format!("  {command}")));
+        }
+        _ => {}
+    }
+    lines
+}
+
+/// The whole message, or `None` if every rule is met. One rule's items must be next to each other.
 pub fn reminder(policy: &Policy, unmet: &[Unmet]) -> Option<String> {
     let mut lines = Vec::new();
     for items in unmet.chunk_by(|one, next| one.rule.name == next.rule.name) {
         let (shown, rest) = items.split_at(items.len().min(MAX_ITEMS));
         for item in shown {
-            let place = policy.place_of(item.rule);
-            lines.push(format!(
-                "- Rule `{}` ({place}): {}.",
-                item.rule.name,
-                item.sentence()
-            ));
-            if let Breach::Found(finding) = &item.breach {
-                lines.push(format!("  To mend it, {}.", finding.remedy));
-            }
-            if let Breach::Untested {
-                advice, commands, ..
-            } = &item.breach
-            {
-                lines.push(format!("  {advice}"));
-                lines.extend(commands.iter().map(|command| format!("  {command}")));
-            }
+            lines.extend(finding_lines(policy, item));
         }
         if !rest.is_empty() {
             lines.push(format!(
@@ -85,12 +89,9 @@ pub fn reminder(policy: &Policy, unmet: &[Unmet]) -> Option<String> {
         // What holds for the whole rule is said once, after its last item.
         lines.extend(ways_to_propose(policy, shown));
         if let Some(last) = shown.last() {
-            lines.extend(
-                last.rule
-                    .message
-                    .iter()
-                    .map(|message| format!("  {message}")),
-            );
+            if let Some(message) = &last.rule.message {
+                lines.push(format!("  {message}"));
+            }
             lines.push(format!("  {}", way_out(last)));
         }
     }
