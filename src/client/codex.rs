@@ -1,6 +1,6 @@
 //! The adapter for Codex CLI.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use checkrein_core::client::ClientFacts;
 use checkrein_core::event::{Action, Event, EventKind, Reply, ToolCall, Verdict};
@@ -205,8 +205,12 @@ impl Client for Codex {
         }
     }
 
+    fn moved_folder(&self) -> Option<PathBuf> {
+        client::folder_in_variable("CODEX_HOME")
+    }
+
     fn obstacles(&self, root: &Path) -> Vec<Obstacle> {
-        let home = client::user_folder("CODEX_HOME", ".codex").unwrap_or_default();
+        let home = client::user_folder(self).unwrap_or_default();
         let user = read_config(&home.join("config.toml"));
         let project = read_config(&root.join(".codex/config.toml"));
         let mut found = Vec::new();

@@ -3,7 +3,7 @@
 //! Copilot sends one of two forms of payload, depending on how the hook's event is spelt in the
 //! file of hooks. Both are read here.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use checkrein_core::client::ClientFacts;
 use checkrein_core::event::{
@@ -46,7 +46,8 @@ const FACTS: ClientFacts = ClientFacts {
         ".copilot/settings.json",
         ".copilot/hooks",
     ],
-    credential_files: &[],
+    // The token is kept here where the system has no keychain.
+    credential_files: &[".copilot/config.json"],
     runtime_files: &[],
     ignore_file: None,
     agents_folder: ".github/agents",
@@ -338,8 +339,12 @@ impl Client for Copilot {
         kind != AssetKind::Agent && claude::Claude.is_among(others)
     }
 
+    fn moved_folder(&self) -> Option<PathBuf> {
+        client::folder_in_variable("COPILOT_HOME")
+    }
+
     fn obstacles(&self, root: &Path) -> Vec<Obstacle> {
-        let home = client::user_folder("COPILOT_HOME", ".copilot").unwrap_or_default();
+        let home = client::user_folder(self).unwrap_or_default();
         let of_user = [home.join("config.json"), home.join("settings.json")];
         let of_project = [
             root.join(".github/copilot/settings.json"),

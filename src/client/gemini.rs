@@ -11,6 +11,7 @@ use checkrein_shell::text::listed;
 use serde_json::{Value, json};
 
 use crate::assets::{AssetKind, Shipped};
+use crate::client;
 use crate::client::launch::HookLine;
 use crate::client::payload::{BOOKKEEPING, flag, owned, required, text};
 use crate::client::settings::Settings;
@@ -308,8 +309,12 @@ impl Client for Gemini {
         }
     }
 
+    fn moved_folder(&self) -> Option<PathBuf> {
+        Some(client::folder_in_variable("GEMINI_CLI_HOME")?.join(".gemini"))
+    }
+
     fn obstacles(&self, root: &Path) -> Vec<Obstacle> {
-        let home = disk::home().unwrap_or_default().join(".gemini");
+        let home = client::user_folder(self).unwrap_or_default();
         let project = Settings::lenient(&root.join(FACTS.hooks_file));
         let user = Settings::lenient(&home.join("settings.json"));
         let values = |key| {

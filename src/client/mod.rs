@@ -108,33 +108,54 @@ pub struct Headless {
 
 pub const HEADLESS: Headless = claude::HEADLESS;
 
+/// Where those of the listed files are whose client's folder a variable has moved. `listed` gives
+/// their usual paths from the home folder.
+fn moved_files(listed: fn(&ClientFacts) -> &'static [&'static str]) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for client in ALL {
+        let Some(folder) = client.moved_folder() else {
+            continue;
+        };
+        for (_, name) in listed(client.facts())
+            .iter()
+            .filter_map(|path| path.split_once('/'))
+        {
+            found.push(folder.join(name));
+        }
+    }
+    found
+}
+
+pub fn moved_credentials() -> Vec<PathBuf> {
+    moved_files(|facts| facts.credential_files)
+}
+
 /// What the guard needs to know of this machine.
 pub fn machine(transcript: Option<&Path>) -> Machine {
-    let home = disk::home();
-    let in_home =
-        |client: &dyn Client| Some(home.as_ref()?.join(format!(".{}", client.facts().name)));
     Machine {
         temp: Some(std::env::temp_dir()),
         hook_settings: ALL
             .iter()
             .flat_map(|client| client.outside_hook_files())
+            .chain(moved_files(|facts| facts.user_files))
             .collect(),
+        moved_credentials: moved_credentials(),
         client_folders: ALL
             .into_iter()
-            .flat_map(|client| [in_home(client), client.config_dir()])
+            .flat_map(|client| [usual_folder(client), client.moved_folder()])
             .flatten()
             .collect(),
         transcript: transcript.map(Path::to_owned),
         binaries: std::env::current_exe()
             .ok()
             .and_then(|program| Some(program.parent()?.to_owned())),
-        home,
+        home: disk::home(),
     }
 }
 
 /// The user's own settings of the default client.
 pub fn user_settings() -> Option<PathBuf> {
-    Some(DEFAULT.config_dir()?.join("settings.json"))
+    Some(user_folder(DEFAULT)?.join("settings.json"))
 }
 
 /// The conversation id in the test events that `checkrein doctor` sends to a hook.
@@ -191,13 +212,19 @@ impl Obstacle {
     }
 }
 
-/// A client's folder of the user's own files: the one that `variable` names, or else `usual` in the
-/// home folder.
-fn user_folder(variable: &str, usual: &str) -> Option<PathBuf> {
-    match std::env::var_os(variable) {
-        Some(folder) => Some(folder.into()),
-        None => Some(disk::home()?.join(usual)),
-    }
+fn usual_folder(client: &dyn Client) -> Option<PathBuf> {
+    Some(disk::home()?.join(format!(".{}", client.facts().name)))
+}
+
+/// A client's folder of the user's own files.
+fn user_folder(client: &dyn Client) -> Option<PathBuf> {
+    client.moved_folder().or_else(|| usual_folder(client))
+}
+
+/// `None` if the variable is unset or empty.
+fn folder_in_variable(name: &str) -> Option<PathBuf> {
+    let folder = std::env::var_os(name)?;
+    (!folder.is_empty()).then(|| folder.into())
 }
 
 /// One of our agents, commands or rules, in a client's format.
@@ -256,8 +283,8 @@ pub trait Client: Sync {
         None
     }
 
-    /// The client's folder of the user's own files, where a variable can move that.
-    fn config_dir(&self) -> Option<PathBuf> {
+    /// The client's folder of the user's own files, if a variable has moved it.
+    fn moved_folder(&self) -> Option<PathBuf> {
         None
     }
 

@@ -19,6 +19,7 @@ use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::{FileKind, FileSystem, walk_folder};
 use checkrein_shell::{Tracking, fs};
 
+use crate::client;
 use crate::sys::disk::Disk;
 use crate::sys::{disk, files};
 
@@ -104,6 +105,11 @@ impl<'a> Secrets<'a> {
                 .chain(files_at(&home.join(home::SSH_FOLDER)));
             found.extend(in_home.filter(|file| secrets.is_users_credential(file)));
         }
+        found.extend(
+            client::moved_credentials()
+                .into_iter()
+                .filter(|file| file.is_file()),
+        );
         for file in found {
             secrets.files.entry(file).or_default();
         }
@@ -127,6 +133,9 @@ impl<'a> Secrets<'a> {
     fn is_users_credential(&self, file: &Path) -> bool {
         let from_home = self.home.as_deref().and_then(|home| fs::below(home, file));
         from_home.is_some_and(|path| home::is_credential(self.policy.clients, &path))
+            || client::moved_credentials()
+                .iter()
+                .any(|moved| moved == file)
     }
 
     fn source(&self, file: &Path, tracking: Option<Tracking>) -> Option<Source> {

@@ -223,6 +223,33 @@ fn init_finds_the_clients_in_use_and_uninstall_leaves_their_own_settings() {
 }
 
 #[test]
+fn a_clients_folder_is_guarded_wherever_a_variable_moves_it() {
+    let repo = Repo::with_policy("version = 1\n");
+    for (variable, settings, credentials) in [
+        ("CODEX_HOME", "config.toml", "auth.json"),
+        ("COPILOT_HOME", "settings.json", "config.json"),
+        (
+            "GEMINI_CLI_HOME",
+            ".gemini/settings.json",
+            ".gemini/oauth_creds.json",
+        ),
+        ("CLAUDE_CONFIG_DIR", "settings.json", ".credentials.json"),
+    ] {
+        repo.write(&format!("../moved/{credentials}"), "{}");
+        for call in [
+            format!("Write(../moved/{settings})"),
+            format!("cat ../moved/{credentials}"),
+            "tar c ../moved".into(),
+        ] {
+            let explain = format!("allowlist explain -- '{call}'");
+            repo.sh(&explain).is(0, &["verdict: allow"]);
+            repo.sh(&format!("{variable}=$(cd ../moved; pwd) {explain}"))
+                .is(1, &["verdict: deny"]);
+        }
+    }
+}
+
+#[test]
 fn each_client_is_answered_in_its_own_form() {
     let repo = shop("codex,gemini,cursor");
     let keys = |output: &Output| {

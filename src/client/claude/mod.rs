@@ -15,6 +15,7 @@ use checkrein_core::policy::Policy;
 use serde_json::{Value, json};
 
 use crate::assets::{AssetKind, Shipped};
+use crate::client;
 use crate::client::claude::settings::SKILL_SHELL_EVENT;
 use crate::client::payload::{flag, owned, text};
 use crate::client::settings::Settings;
@@ -165,8 +166,8 @@ impl Client for Claude {
         std::env::var_os("CLAUDE_ENV_FILE").is_some_and(|file| append(file).is_ok())
     }
 
-    fn config_dir(&self) -> Option<PathBuf> {
-        settings::config_dir()
+    fn moved_folder(&self) -> Option<PathBuf> {
+        client::folder_in_variable("CLAUDE_CONFIG_DIR")
     }
 
     fn outside_hook_files(&self) -> Vec<PathBuf> {

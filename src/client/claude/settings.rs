@@ -11,7 +11,7 @@ pub const PROJECT: &str = ".claude/settings.json";
 pub const LOCAL: &str = ".claude/settings.local.json";
 
 pub fn config_dir() -> Option<PathBuf> {
-    client::user_folder("CLAUDE_CONFIG_DIR", ".claude")
+    client::user_folder(&super::Claude)
 }
 
 /// The user's and the machine's own files that register hooks.

@@ -29,6 +29,8 @@ pub struct Machine {
     pub hook_settings: Vec<PathBuf>,
     /// Where clients keep their own files, such as an agent's memory.
     pub client_folders: Vec<PathBuf>,
+    /// Clients' credentials that a variable has moved out of their usual folder.
+    pub moved_credentials: Vec<PathBuf>,
     pub transcript: Option<PathBuf>,
     /// The folder of the running checkrein.
     pub binaries: Option<PathBuf>,

@@ -139,6 +139,14 @@ impl Judge<'_> {
     /// Whether a path is one of the user's credentials. `spelt` is the path as the call gives it,
     /// and is checked too because `.ssh` may be a symlink.
     fn is_credential(&self, spelt: &Path, target: &Location, reach: Reach) -> bool {
+        let disk = self.context.disk;
+        for file in &self.context.machine.moved_credentials {
+            let file = resolve(disk, file);
+            let holds_it = || file.starts_with(&target.absolute) && disk.kind(&file).is_some();
+            if file == target.absolute || (reach == Reach::Whole && holds_it()) {
+                return true;
+            }
+        }
         let Some(home) = self.context.machine.home.as_deref() else {
             return false;
         };

@@ -174,6 +174,21 @@ fn a_clients_own_credentials_are_secret() {
 }
 
 #[test]
+fn a_key_is_secret_even_if_its_name_starts_like_the_settings_of_ssh() {
+    let is_secret = |name: &str| crate::secrets::home::is_credential(&[], &format!(".ssh/{name}"));
+    assert!(
+        ["config_key", "configserver", "id_rsa"]
+            .into_iter()
+            .all(is_secret)
+    );
+    assert!(
+        !["config", "config.d/work", "config.bak", "known_hosts2"]
+            .into_iter()
+            .any(is_secret)
+    );
+}
+
+#[test]
 #[rustfmt::skip]
 fn before_the_plan_any_write_that_is_not_known_asks() {
     assert_decided(&policy(""), true, &[

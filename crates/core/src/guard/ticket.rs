@@ -176,7 +176,7 @@ impl Judge<'_> {
     pub(super) fn ticket_tool(&mut self, tool: &str) {
         let name = tool.to_lowercase().replace(['-', '_'], "");
         if name.ends_with("createpullrequest") || name.ends_with("createmergerequest") {
-            self.pull_request();
+            self.pull_request(self.context.cwd);
         }
         let only_reads = self
             .context
@@ -215,10 +215,10 @@ impl Judge<'_> {
     }
 
     /// Refuses to open a pull request, unless the work is as a person approved it at the last gate.
-    fn pull_request(&mut self) {
-        let permissions = self.permissions_here();
+    fn pull_request(&mut self, folder: &Path) {
+        let permissions = (self.context.permissions)(folder);
         if permissions.stage != Stage::Off
-            && !(permissions.may_open && (self.context.progress)(self.context.cwd).is_ready)
+            && !(permissions.may_open && (self.context.progress)(folder).is_ready)
         {
             let why = if permissions.ticket.is_none() {
                 "[pipeline] required = true"
@@ -242,7 +242,11 @@ impl Judge<'_> {
             return;
         }
         if opens_pull_request(invocation) {
-            self.pull_request();
+            // A command may go into a ticket's work tree first, or leave it and name its branch.
+            self.pull_request(self.context.cwd);
+            if invocation.cwd != self.context.cwd {
+                self.pull_request(&invocation.cwd);
+            }
         }
         if invocation.changes_dependencies() {
             self.change_of_dependencies(invocation);

@@ -87,12 +87,13 @@ pub fn only_undoes(actions: &[Action], effects: &[Effect]) -> bool {
 }
 
 fn may_redirect_to_file(action: &Action) -> bool {
-    let Action::Bash(command) = action else {
+    let (Action::Bash(command) | Action::PowerShell(command)) = action else {
         return false;
     };
     command
         .replace("2>&1", "")
         .replace(">/dev/null", "")
+        .replace(">$null", "")
         .contains('>')
 }
 
@@ -135,5 +136,18 @@ pub fn may_post(effect: &Effect) -> bool {
     match effect {
         Effect::Run(run) => !run.inspects && listed("gh hub curl wget http xh", run.name()),
         _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_redirect_is_seen_in_each_shell() {
+        for action in [Action::Bash, Action::PowerShell] {
+            assert!(may_redirect_to_file(&action("git restore f > f".into())));
+            assert!(!may_redirect_to_file(&action("git restore f 2>&1".into())));
+        }
     }
 }

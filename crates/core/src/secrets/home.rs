@@ -50,10 +50,10 @@ pub const SSH_FOLDER: &str = ".ssh";
 /// those known to be something else.
 fn is_private_key(name: &str) -> bool {
     let is_public = name.ends_with(".pub")
-        || ["known_hosts", "authorized_keys", "config"]
+        || ["known_hosts", "authorized_keys", "config."]
             .iter()
             .any(|start| name.starts_with(start))
-        || listed("allowed_signers rc", name);
+        || listed("allowed_signers config config~ rc", name);
     !is_public
 }
 

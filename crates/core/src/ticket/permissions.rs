@@ -11,7 +11,7 @@ use crate::policy::pattern::{Captures, Pattern};
 use crate::ticket::acceptance::{BASE_FAILURES, LATEST_FAILURES};
 use crate::ticket::record::{Choice, Content, RecordBody};
 use crate::ticket::work::is_written_test;
-use crate::ticket::{Gate, Phase, Subject, Ticket, TicketRef, retries};
+use crate::ticket::{Gate, Phase, Subject, Ticket, TicketRef, retries, reviews};
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub enum Stage {
@@ -91,6 +91,11 @@ pub fn may_join_frozen_tests(policy: &Policy, part: &str) -> bool {
 
 /// The files outside the plan that a person has allowed, as patterns from the root.
 fn allowed_by_people(ticket: &Ticket) -> Vec<String> {
+    let is_finding = |id: &str| {
+        reviews::findings(&ticket.records)
+            .iter()
+            .any(|filed| filed.finding.id == id)
+    };
     let mut patterns = Vec::new();
     for record in &ticket.records {
         if let RecordBody::Scope { paths } = &record.body {
@@ -99,6 +104,7 @@ fn allowed_by_people(ticket: &Ticket) -> Vec<String> {
         if let Some(Choice::Dismiss { target }) = record.choice()
             && target != BASE_FAILURES
             && target != LATEST_FAILURES
+            && !is_finding(target)
         {
             patterns.push(format!("/{target}"));
         }
