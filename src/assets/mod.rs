@@ -8,6 +8,7 @@ pub mod stamp;
 use checkrein_core::markdown::frontmatter::Frontmatter;
 use checkrein_core::paths::CONSTITUTION_FILES;
 use checkrein_core::policy::{Names, Policy};
+use checkrein_core::ticket::Weight;
 use checkrein_shell::wildcard::Case;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -165,9 +166,9 @@ macro_rules! template {
 }
 
 /// The documents that a new ticket starts with, after its brief.
-pub fn templates(is_light: bool) -> Vec<(&'static str, &'static str)> {
+pub fn templates(weight: Weight) -> Vec<(&'static str, &'static str)> {
     let summary = ("summary.md", template!("summary.md"));
-    if is_light {
+    if weight == Weight::Light {
         return vec![("plan.md", template!("light-plan.md")), summary];
     }
     vec![

@@ -29,7 +29,16 @@ use crate::{change, client, git, watch};
 const HOW_TO_ACCEPT: &str = "undo it with `checkrein restore` or leave it out of the commit; a \
                              person who wants it runs `checkrein accept`";
 
-pub fn check_local(tree: &WorkTree, policy: &Policy, staged: bool) -> Result<Report> {
+/// The change that is judged.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Judged {
+    /// The commit being made.
+    Staged,
+    Uncommitted,
+}
+
+pub fn check_local(tree: &WorkTree, policy: &Policy, judged: Judged) -> Result<Report> {
+    let staged = judged == Judged::Staged;
     let change = if staged {
         change::staged(tree)?
     } else {

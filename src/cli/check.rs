@@ -7,6 +7,7 @@ use checkrein_core::diagnostic::Report;
 use checkrein_core::policy::Policy;
 use checkrein_core::work_tree::WorkTree;
 
+use crate::check::local::Judged;
 use crate::check::{all_pages, branch, local, message};
 use crate::cli;
 use crate::cli::report::ReportFormat;
@@ -87,7 +88,12 @@ pub fn run(args: &Args) -> Result<Exit> {
     match policy_at_commit(&tree, Notice::ToGive)? {
         Some(policy) => {
             crate::cli::warn_if_unguarded(&tree);
-            let mut report = local::check_local(&tree, &policy, args.staged)?;
+            let judged = if args.staged {
+                Judged::Staged
+            } else {
+                Judged::Uncommitted
+            };
+            let mut report = local::check_local(&tree, &policy, judged)?;
             if args.all {
                 all_pages::add_to(&mut report, &tree, &policy)?;
             }

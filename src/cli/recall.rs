@@ -47,7 +47,8 @@ pub fn run(args: &Args) -> Result<Exit> {
     let (notes, unread) = knowledge::load_with_docs(&tree.root, &policy);
     for path in unread {
         let warning = format!(
-            "warning: {} is larger than 1 MiB or is no text, and is not searched\n  help: split it, or save it as UTF-8\n",
+            "warning: {} is larger than 1 MiB or is no text, and is not searched\n  help: split \
+             it, or save it as UTF-8\n",
             printable(&path)
         );
         warn(&warning)?;

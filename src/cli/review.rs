@@ -63,9 +63,11 @@ pub fn run(args: &Args) -> Result<Exit> {
         let has_reviewer =
             !reviews::least(&context.ticket, &context.policy, Subject::Tests).is_empty();
         print(if has_reviewer {
-            "The tests are unfrozen, on the record. No production code can be written until they are reviewed again.\n"
+            "The tests are unfrozen, on the record. No production code can be written until they \
+             are reviewed again.\n"
         } else {
-            "The tests are unfrozen, on the record. The next `checkrein verify` freezes them, and the code's reviewer is shown the change and your reason.\n"
+            "The tests are unfrozen, on the record. The next `checkrein verify` freezes them, and \
+             the code's reviewer is shown the change and your reason.\n"
         })?;
         return context.print_next().map(|()| Exit::Clean);
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use checkrein_core::guard::ruling::Confirmation;
 use checkrein_core::text::shell_quote;
-use checkrein_core::ticket::status_text;
+use checkrein_core::ticket::{Weight, status_text};
 use checkrein_shell::text::printable;
 
 use crate::cli;
@@ -60,7 +60,11 @@ pub fn run(args: &Args) -> Result<Exit> {
         tree: &tree,
         policy: &policy,
         in_work_tree: args.worktree,
-        is_light: args.light,
+        weight: if args.light {
+            Weight::Light
+        } else {
+            Weight::Full
+        },
         base: args.base.as_deref(),
         notes: Vec::new(),
     };

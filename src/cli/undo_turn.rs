@@ -133,7 +133,8 @@ pub fn run(tree: &WorkTree, number: u64, consent: Consent) -> Result<Exit> {
     let outcome = Exit::blocked_if(!plan.conflicts.is_empty() || !plan.unkept.is_empty());
     if plan.reversals.is_empty() {
         print(&format!(
-            "{}There is nothing of this turn to take back. `checkrein undo --turn --list` lists the others.\n",
+            "{}There is nothing of this turn to take back. `checkrein undo --turn --list` lists \
+             the others.\n",
             remarks(turn, &plan)
         ))?;
         return Ok(outcome);

@@ -5,6 +5,8 @@ use std::path::Path;
 use checkrein_core::ids::{CommitId, RepoPath};
 use checkrein_core::work_tree::WorkTree;
 
+use checkrein_shell::Tracking;
+
 use crate::git::Git;
 use crate::git::changes::raw_changes;
 use crate::sys::error::Result;
@@ -33,7 +35,7 @@ impl Git {
         folder: &Path,
         revision: &str,
         scratch: &Path,
-        is_noise: &dyn Fn(&str, bool) -> bool,
+        is_noise: &dyn Fn(&str, Tracking) -> bool,
     ) -> Result<Vec<TreeEntry>> {
         let git = Self::at(folder)
             .without_hooks()
@@ -71,19 +73,19 @@ impl Git {
 
     /// Brings the index in line with the files. Returns the untracked repositories, which it does
     /// not add.
-    fn stage_all_but(&self, is_noise: &dyn Fn(&str, bool) -> bool) -> Result<Vec<RepoPath>> {
+    fn stage_all_but(&self, is_noise: &dyn Fn(&str, Tracking) -> bool) -> Result<Vec<RepoPath>> {
         let mut paths = String::new();
         for entry in self.ls_files(&["--stage"])? {
             if let Some((header, path)) = entry.split_once('\t')
                 && !header.starts_with(SUBMODULE)
-                && !is_noise(path, true)
+                && !is_noise(path, Tracking::Tracked)
             {
                 paths.extend([path, "\0"]);
             }
         }
         let mut repositories = Vec::new();
         for path in self.ls_files(&["--others", "--exclude-standard"])? {
-            if is_noise(&path, false) {
+            if is_noise(&path, Tracking::Untracked) {
                 continue;
             }
             if path.ends_with('/') {

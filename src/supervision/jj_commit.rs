@@ -7,7 +7,7 @@ use checkrein_core::text::some_of;
 use checkrein_shell::text::listed;
 use checkrein_shell::{Effect, Invocation};
 
-use crate::check::local;
+use crate::check::local::{self, Judged};
 use crate::git::jj;
 use crate::supervision::context::Context;
 use crate::supervision::runs;
@@ -39,7 +39,7 @@ pub fn rulings(context: &Context, effects: &[Effect]) -> Result<Vec<Ruling>> {
             "Undo it with `checkrein restore`.",
         ));
     }
-    for finding in local::check_local(&tree, &context.policy, false)?.findings {
+    for finding in local::check_local(&tree, &context.policy, Judged::Uncommitted)?.findings {
         if finding.severity == Severity::Error {
             rulings.push(Ruling::built_in(action(), &finding.message, finding.help));
         }

@@ -298,7 +298,7 @@ pub fn is_merged(ticket: &Ticket, policy: &Policy) -> bool {
 pub fn short_status(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<TicketStatus> {
     let mut project = ProjectFacts {
         is_merged: !work.is_in_ci && is_merged(ticket, policy),
-        templates: crate::ticket::templates::teams(&ticket.tree.root, ticket.is_light()),
+        templates: crate::ticket::templates::teams(&ticket.tree.root, ticket.weight()),
         pull_request_template: crate::ticket::templates::for_pull_requests(&ticket.tree.root),
         ..ProjectFacts::default()
     };

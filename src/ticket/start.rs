@@ -9,7 +9,7 @@ use checkrein_core::paths::RECORD_FILE;
 use checkrein_core::policy::Policy;
 use checkrein_core::text::{clipped, shell_quote};
 use checkrein_core::ticket::blocker::NO_TEST_COMMAND;
-use checkrein_core::ticket::{Origin, Stack, Ticket, VERSION, branch};
+use checkrein_core::ticket::{Origin, Stack, Ticket, VERSION, Weight, branch};
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
 use checkrein_shell::text::base_name;
@@ -29,8 +29,8 @@ pub struct Starter<'a> {
     pub tree: &'a WorkTree,
     pub policy: &'a Policy,
     pub in_work_tree: bool,
-    /// A new ticket is to be a light one.
-    pub is_light: bool,
+    /// That of a new ticket.
+    pub weight: Weight,
     /// The branch that `--base` names.
     pub base: Option<&'a str>,
     /// What the person should know.
@@ -321,7 +321,7 @@ impl Starter<'_> {
         let tree = self.enter(id, &branch, &placement.from)?;
         let finder = Secrets::of(&tree, self.policy, &[]).finder();
         let brief = ("brief.md", finder.scrubbed(&issue.brief()));
-        for (name, text) in templates::blanks(&tree.root, self.is_light)
+        for (name, text) in templates::blanks(&tree.root, self.weight)
             .into_iter()
             .chain([brief])
         {
@@ -337,7 +337,7 @@ impl Starter<'_> {
             url: issue.url.clone(),
             branch,
             from: placement.began_at,
-            light: self.is_light,
+            light: self.weight == Weight::Light,
             at: time::now().to_string(),
             by: git.identity(),
             base: placement.base,

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use checkrein_core::text::plain_lines;
-use checkrein_core::ticket::Ticket;
 use checkrein_core::ticket::documents::summary;
+use checkrein_core::ticket::{Ticket, Weight};
 use checkrein_shell::fs::FileSystem;
 
 use crate::assets;
@@ -16,9 +16,9 @@ use crate::sys::files;
 const FOLDER: &str = ".ai/templates";
 
 /// The team's templates, by the name of the document that each is for.
-pub fn teams(root: &Path, is_light: bool) -> BTreeMap<&'static str, String> {
+pub fn teams(root: &Path, weight: Weight) -> BTreeMap<&'static str, String> {
     let read = |(name, _): (&'static str, _)| {
-        let file = if is_light && name == "plan.md" {
+        let file = if weight == Weight::Light && name == "plan.md" {
             "light-plan.md"
         } else {
             name
@@ -28,7 +28,7 @@ pub fn teams(root: &Path, is_light: bool) -> BTreeMap<&'static str, String> {
             plain_lines(&Disk.text(&root.join(FOLDER).join(file))?),
         ))
     };
-    assets::templates(is_light)
+    assets::templates(weight)
         .into_iter()
         .filter_map(read)
         .collect()
@@ -58,12 +58,12 @@ pub fn for_pull_requests(root: &Path) -> String {
     )
 }
 
-pub fn blanks(root: &Path, is_light: bool) -> BTreeMap<&'static str, String> {
-    let mut blanks: BTreeMap<_, _> = assets::templates(is_light)
+pub fn blanks(root: &Path, weight: Weight) -> BTreeMap<&'static str, String> {
+    let mut blanks: BTreeMap<_, _> = assets::templates(weight)
         .into_iter()
         .map(|(name, text)| (name, text.to_owned()))
         .collect();
-    blanks.extend(teams(root, is_light));
+    blanks.extend(teams(root, weight));
     let template = for_pull_requests(root);
     if let Some(page) = blanks.get_mut("summary.md")
         && !template.trim().is_empty()
@@ -76,8 +76,8 @@ pub fn blanks(root: &Path, is_light: bool) -> BTreeMap<&'static str, String> {
 /// Swaps the documents that nobody has touched for those of a light ticket.
 pub fn lighten(ticket: &Ticket) -> Result<()> {
     let root = &ticket.tree.root;
-    let light = blanks(root, true);
-    for (name, _) in blanks(root, false)
+    let light = blanks(root, Weight::Light);
+    for (name, _) in blanks(root, Weight::Full)
         .into_iter()
         .filter(|(name, blank)| ticket.document(name) == blank)
     {

@@ -10,6 +10,7 @@ use checkrein_core::ids::{CommitId, Digest};
 use checkrein_core::text::{clipped, count};
 use checkrein_core::ticket::permissions::is_named;
 use checkrein_core::ticket::record::Choice;
+use checkrein_shell::Tracking;
 use checkrein_shell::fs::is_in_dependency_folder;
 
 use crate::git::Git;
@@ -231,9 +232,9 @@ impl Runner<'_> {
         // names.
         let mut named = job.files.clone();
         named.retain(|path| is_in_dependency_folder(&Disk, &tree.root, path));
-        let is_noise = |path: &str, is_tracked: bool| {
-            self.sandbox.is_noise(&folder, path, is_tracked)
-                && (is_tracked || !is_named(&named, path))
+        let is_noise = |path: &str, tracking| {
+            self.sandbox.is_noise(&folder, path, tracking)
+                && (tracking == Tracking::Tracked || !is_named(&named, path))
         };
         Git::changes_in(tree, &folder, start, area, &is_noise)
     }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use checkrein_core::ids::{CommitId, RepoPath};
 use checkrein_core::paths::is_record;
 use checkrein_core::work_tree::WorkTree;
+use checkrein_shell::Tracking;
 use checkrein_shell::fs::is_in_dependency_folder;
 use checkrein_shell::text::{base_name, listed};
 use checkrein_shell::wildcard::Case;
@@ -56,7 +57,8 @@ impl Sandbox<'_> {
 
     /// Whether a difference in the copy at `folder` comes from the sandbox or a package manager,
     /// and is no change of the agent's. `is_tracked` says that the commit has the path.
-    pub fn is_noise(&self, folder: &Path, path: &str, is_tracked: bool) -> bool {
+    pub fn is_noise(&self, folder: &Path, path: &str, tracking: Tracking) -> bool {
+        let is_tracked = tracking == Tracking::Tracked;
         let file = folder.join(path).symlink_metadata();
         if is_tracked {
             return self.is_withheld(path) && file.is_err();

@@ -33,7 +33,7 @@ fn init_chooses_trailers_for_conventional_commits() {
 #[test]
 fn the_gate_also_holds_for_a_command_that_goes_into_the_tickets_work_tree() {
     let repo = shop_at("pr gate");
-    repo.ok("git add -A; git commit -qnm work; git switch -q main; git worktree add -q ../own T-1");
+    repo.ok("git switch -q main; git worktree add -q ../own T-1");
     repo.ask_bash("main", "gh pr create -f").is_silent();
     repo.ask_bash("main", "cd ../own && gh pr create -f")
         .denies(&["Create PR"]);

@@ -18,7 +18,10 @@ pub const ALL: &str = "Read Write Edit NotebookEdit Glob Grep Bash Monitor Power
                        ReportFindings AskUserQuestion EnterPlanMode ExitPlanMode McpTaskCheck \
                        TaskCreate TaskGet TaskList TaskUpdate TaskStop TaskOutput TodoWrite \
                        SubagentHandback StructuredOutput EndConversation RemoteTrigger \
-                       PushNotification Artifact LSP ListMcpResourcesTool ReadMcpResourceTool ReadMcpResourceDirTool RefreshMcpTools Projects SendUserFile ProposeGoal ProposeSkills ReadNotifications OfferChromeSetup ShowOnboardingRolePicker";
+                       PushNotification Artifact LSP ListMcpResourcesTool ReadMcpResourceTool \
+                       ReadMcpResourceDirTool RefreshMcpTools Projects SendUserFile ProposeGoal \
+                       ProposeSkills ReadNotifications OfferChromeSetup \
+                       ShowOnboardingRolePicker";
 
 /// Names from earlier versions, and what took their place.
 pub const RETIRED: &[(&str, &str)] = &[

@@ -80,7 +80,14 @@ fn spaced(text: &str) -> String {
     if text.is_ascii() {
         return text.to_owned();
     }
-    let is_letter = |c: char| matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}');
+    let is_letter = |c: char| {
+        let (kana, han, hangul) = (
+            '\u{3040}'..='\u{30ff}',
+            '\u{3400}'..='\u{9fff}',
+            '\u{ac00}'..='\u{d7af}',
+        );
+        kana.contains(&c) || han.contains(&c) || hangul.contains(&c)
+    };
     let mut spaced = String::new();
     let mut word_start = 0;
     for c in text.chars() {

@@ -9,7 +9,7 @@ use crate::markdown::sections;
 use crate::ticket::documents::tasks::Task;
 use crate::ticket::documents::{self, plan, spec, tasks};
 use crate::ticket::record::{Approval, Choice, Content, How, Record, RecordBody, Verification};
-use crate::ticket::{Gate, Phase, Subject, Ticket};
+use crate::ticket::{Gate, Phase, Subject, Ticket, Weight};
 
 /// Drops each record that a later `decide back` has cancelled.
 pub(super) fn in_force<'a>(records: impl Iterator<Item = &'a Record>) -> Vec<&'a Record> {
@@ -228,6 +228,14 @@ impl Ticket {
             || self
                 .approval(Gate::Plan)
                 .map_or_else(|| self.is_proposed_light(), |(_, approval)| approval.light)
+    }
+
+    pub fn weight(&self) -> Weight {
+        if self.is_light() {
+            Weight::Light
+        } else {
+            Weight::Full
+        }
     }
 
     /// Whether the triage proposes a light ticket, and nobody has turned that down, as by writing a

@@ -77,6 +77,13 @@ pub enum Gate {
     Pr,
 }
 
+/// A light ticket has no spec, one short plan and one review.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Weight {
+    Full,
+    Light,
+}
+
 /// What is reviewed, and what a retry is spent on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
