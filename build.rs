@@ -1,7 +1,9 @@
-//! Links release builds statically on Linux with glibc, which takes a quarter off the hook's run time.
+//! Links release builds statically on Linux with glibc, which takes a quarter off the hook's run
+//! time.
 //!
 //! `-C target-feature=+crt-static` would do the same, but it needs `--target`, and `cargo install`
-//! takes neither from a package. So the linker is handed stand-ins that lead to the static libraries.
+//! takes neither from a package. So the linker is handed stand-ins that lead to the static
+//! libraries.
 
 use std::{env, fs, path::Path, process::Command};
 

@@ -1,7 +1,9 @@
-//! Replays the history of the clone in `CLONE`, to see how well stale lines are found and pages are hinted at.
+//! Replays the history of the clone in `CLONE`, to see how well stale lines are found and pages are
+//! hinted at.
 //!
-//! Each commit is staged on its parent and judged by the real `checkrein check --staged`. Hints come from the function
-//! that the hook calls, with each changed file taken as one edit. `SHOW=1` prints every warning and miss, for labelling.
+//! Each commit is staged on its parent and judged by the real `checkrein check --staged`. Hints
+//! come from the function that the hook calls, with each changed file taken as one edit. `SHOW=1`
+//! prints every warning and miss, for labelling.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -29,7 +31,8 @@ struct Replay {
     tally: Tally,
 }
 
-/// Flags, and words with an underscore or an inner capital. This is plainer than checkrein's own reading, on purpose.
+/// Flags, and words with an underscore or an inner capital. This is plainer than checkrein's own
+/// reading, on purpose.
 fn names(text: &str) -> BTreeSet<&str> {
     let is_name = |word: &&str| {
         let has_hump = word
@@ -84,7 +87,8 @@ impl Replay {
         given.pages.into_iter().map(String::from).collect()
     }
 
-    /// The pages from which the authors took a name or a path that they also took out of all the code.
+    /// The pages from which the authors took a name or a path that they also took out of all the
+    /// code.
     fn pages_that_lost_a_name(
         &self,
         commit: &str,

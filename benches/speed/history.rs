@@ -1,4 +1,5 @@
-//! The history of the clone in `CLONE`. Each commit can be staged on its parent, for the real `checkrein check --staged`.
+//! The history of the clone in `CLONE`. Each commit can be staged on its parent, for the real
+//! `checkrein check --staged`.
 
 use std::io::Write;
 use std::process::{Command, Stdio};

@@ -114,7 +114,8 @@ fn around_a_write(repo: &Scratch, size: &str) {
     );
 }
 
-/// Other tools take a checkpoint by adding the work tree to a second index. Each round first changes one file.
+/// Other tools take a checkpoint by adding the work tree to a second index. Each round first
+/// changes one file.
 fn around_unknown_code(repo: &Scratch, size: &str) {
     let command = MAY_WRITE[3];
     let change = edit(repo, 1).untimed();
@@ -267,7 +268,8 @@ pub fn large() {
     );
 }
 
-/// What a command pays for the lines that filter its output and look out for a reviewer's commands, and a hook for the line that finds it.
+/// What a command pays for the lines that filter its output and look out for a reviewer's commands,
+/// and a hook for the line that finds it.
 pub fn shell_line() {
     let repo = project(100);
     let start = payload(&repo, "SessionStart", "", Value::Null);

@@ -37,7 +37,8 @@ pub fn output(lines: usize, last: &str) -> Value {
     json!({"tool_response": {"stdout": text + last, "stderr": "", "interrupted": false}})
 }
 
-/// Twenty files to a folder, under the policy that `init` writes, with a `.env` and no conversation yet.
+/// Twenty files to a folder, under the policy that `init` writes, with a `.env` and no conversation
+/// yet.
 pub fn unopened(files: usize) -> Scratch {
     let repo = Scratch::new();
     for n in 0..files {

@@ -1,6 +1,7 @@
 //! How well recall ranks on a real repository, beside plain stemmed BM25.
 //!
-//! A query is the subject of a commit that cites a note by its number and does not change it. The answer is that note.
+//! A query is the subject of a commit that cites a note by its number and does not change it. The
+//! answer is that note.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;

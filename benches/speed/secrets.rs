@@ -1,5 +1,6 @@
-//! What the rules at commit find in the history of the clone in `CLONE`, and how much masking changes in the transcripts
-//! in `TRANSCRIPTS`. If gitleaks is on PATH, it judges the same commits. `SHOW=1` prints each finding, for labelling.
+//! What the rules at commit find in the history of the clone in `CLONE`, and how much masking
+//! changes in the transcripts in `TRANSCRIPTS`. If gitleaks is on PATH, it judges the same commits.
+//! `SHOW=1` prints each finding, for labelling.
 
 use std::collections::BTreeSet;
 use std::time::Instant;

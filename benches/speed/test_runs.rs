@@ -1,7 +1,8 @@
-//! Judges the test commands in the Claude Code transcripts that the clone in `TRANSCRIPTS` has on the branch `BRANCH`.
+//! Judges the test commands in the Claude Code transcripts that the clone in `TRANSCRIPTS` has on
+//! the branch `BRANCH`.
 //!
-//! No command is run. `SHOW=1` prints each pass whose output speaks of a failure, and each unknown whose output has a
-//! summary, for labelling.
+//! No command is run. `SHOW=1` prints each pass whose output speaks of a failure, and each unknown
+//! whose output has a summary, for labelling.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;

@@ -1,5 +1,5 @@
-//! Replays the history of the clone in `CLONE`, to see whether the right tests are named, and how often `weakened-tests`
-//! warns. `SHOW=1` prints every warning, for labelling.
+//! Replays the history of the clone in `CLONE`, to see whether the right tests are named, and how
+//! often `weakened-tests` warns. `SHOW=1` prints every warning, for labelling.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,8 @@ use checkrein_core::testing::{language, needs};
 
 use crate::history::{Changed, History, show};
 
-/// Whether a test that the authors edited is named for the sources that they changed. `None` if they did not change both.
+/// Whether a test that the authors edited is named for the sources that they changed. `None` if
+/// they did not change both.
 fn names_their_test(
     history: &History,
     parent: &str,

@@ -1,4 +1,5 @@
-//! `checkrein accept`: shows each change to a protected file and each proposal, and keeps those that a person agrees to.
+//! `checkrein accept`: shows each change to a protected file and each proposal, and keeps those
+//! that a person agrees to.
 
 use std::path::PathBuf;
 

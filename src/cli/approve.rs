@@ -1,4 +1,5 @@
-//! `checkrein approve`: shows a person what waits at a gate, and takes their phrase at the terminal.
+//! `checkrein approve`: shows a person what waits at a gate, and takes their phrase at the
+//! terminal.
 
 use std::io::IsTerminal;
 use std::path::PathBuf;

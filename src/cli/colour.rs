@@ -1,4 +1,5 @@
-//! Colours the word that starts a line. `anstream` drops it again off a terminal, or under `NO_COLOR`.
+//! Colours the word that starts a line. `anstream` drops it again off a terminal, or under
+//! `NO_COLOR`.
 
 use clap::builder::styling::{AnsiColor, Style};
 

@@ -1,4 +1,5 @@
-//! `checkrein harvest`: lays out what a ticket taught, and records the notes that were written on it.
+//! `checkrein harvest`: lays out what a ticket taught, and records the notes that were written on
+//! it.
 
 use checkrein_core::ticket::Phase;
 use checkrein_core::ticket::record::RecordBody;

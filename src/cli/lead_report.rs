@@ -1,4 +1,5 @@
-//! `checkrein report`: what was caught and what agents did in a period, from git and this clone's log.
+//! `checkrein report`: what was caught and what agents did in a period, from git and this clone's
+//! log.
 
 use checkrein_core::overview;
 use checkrein_core::overview::page;

@@ -74,7 +74,8 @@ fn print_order(graph: &Graph, format: Format) -> Result<()> {
     })
 }
 
-/// Its exit code is about the plan alone, so that a plan can be checked on a machine that will not run it.
+/// Its exit code is about the plan alone, so that a plan can be checked on a machine that will not
+/// run it.
 fn dry_run(context: &TicketContext, limits: &Limits, format: Format) -> Result<Exit> {
     let TicketContext { ticket, policy, .. } = context;
     let graph = Graph::of(ticket, policy, &context.look()?.0);

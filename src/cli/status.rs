@@ -1,4 +1,5 @@
-//! `checkrein status`: says where a ticket stands. It also takes in an approver's comment, since no hook may use the network.
+//! `checkrein status`: says where a ticket stands. It also takes in an approver's comment, since no
+//! hook may use the network.
 
 use checkrein_core::ticket::blocker::Blocker;
 use checkrein_core::ticket::{Gate, approvers, pull_request};

@@ -159,7 +159,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         Ok(Some(policy)) => policy,
         _ => crate::client::blank_policy()?,
     };
-    // A call may have ended with no hook after it. What is listed already must come back even if this look fails.
+    // A call may have ended with no hook after it. What is listed already must come back even if
+    // this look fails.
     if crate::snapshot::trees_folder(&tree).is_dir()
         && let Err(error) = look::at_whole_tree(&tree, &policy, &Occasion::Other)
         && error.kind != ErrorKind::ReadOnly

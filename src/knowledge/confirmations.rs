@@ -1,4 +1,5 @@
-//! What shows that a lesson in memory holds: a person's word, or two tickets on which it was of use.
+//! What shows that a lesson in memory holds: a person's word, or two tickets on which it was of
+//! use.
 //!
 //! Both are tied to the lesson's digest, so an edit to the lesson voids them.
 

@@ -11,7 +11,8 @@ use crate::tracker::github::Feedback;
 
 const MAX_COMMENT_CHARS: usize = 4_000;
 
-/// Gives the paths of the new entries. A comment that was kept before, even in the archive, is passed over.
+/// Gives the paths of the new entries. A comment that was kept before, even in the archive, is
+/// passed over.
 pub fn keep(
     tree: &WorkTree,
     policy: &Policy,

@@ -1,5 +1,5 @@
-//! MEMORY.md, the page that clients load by themselves. It holds our links to the entries of memory,
-//! and whatever people and agents type there, which we never change.
+//! MEMORY.md, the page that clients load by themselves. It holds our links to the entries of
+//! memory, and whatever people and agents type there, which we never change.
 
 use checkrein_core::ids::Digest;
 use checkrein_core::knowledge::note::Note;

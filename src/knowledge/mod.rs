@@ -200,7 +200,8 @@ pub fn load_with_docs(root: &Path, policy: &Policy) -> (Vec<Note>, Vec<RepoPath>
     })
 }
 
-/// Where notes go until the team has some. A site's build may fail on a page that its contents do not list.
+/// Where notes go until the team has some. A site's build may fail on a page that its contents do
+/// not list.
 pub fn home_for_notes(root: &Path) -> &'static str {
     let builds = "mkdocs.yml mkdocs.yaml docs/conf.py docs/source/conf.py \
                   docs/docusaurus.config.js docs/docusaurus.config.ts docusaurus.config.js \

@@ -107,7 +107,8 @@ impl FileEdits {
         self.set_bytes(path, Some(text.into_bytes()), FileMode::Executable)
     }
 
-    /// Puts our marked block into a file of the user's. `None` takes it out, with a file that held nothing else.
+    /// Puts our marked block into a file of the user's. `None` takes it out, with a file that held
+    /// nothing else.
     pub fn set_block(&mut self, path: &str, block: Option<String>) -> Result<()> {
         let after = match (block, self.read(path)?) {
             (Some(block), text) => Some(crate::sys::block::put(

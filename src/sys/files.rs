@@ -57,7 +57,8 @@ pub fn read_lossy(path: &Path) -> Option<String> {
     Some(decoded(&read_bytes(path).ok()??))
 }
 
-/// Works like [`read_lossy`], but gives `None` for a file that is larger than `max_bytes` or is no text.
+/// Works like [`read_lossy`], but gives `None` for a file that is larger than `max_bytes` or is no
+/// text.
 pub fn read_small_text(path: &Path, max_bytes: u64) -> Option<String> {
     if path.metadata().ok()?.len() > max_bytes {
         return None;
@@ -130,11 +131,13 @@ pub fn replace_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>)
     replace().map_err(|cause: io::Error| Error::io("write", path, &cause))
 }
 
-/// Works like [`replace_with`], for files in a work tree. git never adds a file that is named `.git`, so the unfinished
-/// one has that name, in a folder of its own. A process that is killed then leaves nothing to be committed.
+/// Works like [`replace_with`], for files in a work tree. git never adds a file that is named
+/// `.git`, so the unfinished one has that name, in a folder of its own. A process that is killed
+/// then leaves nothing to be committed.
 #[derive(Default)]
 pub struct UnseenWriter {
-    /// It lies beside the latest file and serves its neighbours too, since a folder costs more to make than a file.
+    /// It lies beside the latest file and serves its neighbours too, since a folder costs more to
+    /// make than a file.
     scratch: Option<tempfile::TempDir>,
 }
 

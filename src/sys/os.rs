@@ -2,7 +2,8 @@
 
 pub use system::*;
 
-/// A byte of a name that is not UTF-8 stands as this character plus its value. Unicode leaves these for private use.
+/// A byte of a name that is not UTF-8 stands as this character plus its value. Unicode leaves these
+/// for private use.
 const ESCAPED_BYTES: u32 = 0x10_ff00;
 
 /// A file's name as text, from which [`name_of_text`] gets the same bytes again.

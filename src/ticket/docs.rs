@@ -1,4 +1,5 @@
-//! What the docs phase needs to know: the rules that are unmet, the changelog's entries, and the pages to look at.
+//! What the docs phase needs to know: the rules that are unmet, the changelog's entries, and the
+//! pages to look at.
 
 use checkrein_core::change::{Outcome, Side};
 use checkrein_core::docs::index::Index;
@@ -19,7 +20,8 @@ use crate::ticket::contents::Contents;
 const MAX_SOURCES: usize = 30;
 const MAX_PAGES: usize = 5;
 
-/// Each blocking rule that is unmet, with a sentence on what is missing. Stale docs count even where they only warn.
+/// Each blocking rule that is unmet, with a sentence on what is missing. Stale docs count even
+/// where they only warn.
 pub fn unmet_rules(
     ticket: &Ticket,
     policy: &Policy,

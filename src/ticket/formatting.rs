@@ -36,7 +36,8 @@ pub fn this_commit() -> Option<String> {
 
 pub fn begin(ticket: &Ticket, policy: &Policy, occasion: &str) -> Result<()> {
     let mut fingerprints = ticket.fingerprints(&gather::work(ticket, policy)?.content);
-    // Hook managers put the staged version in the file's place while they work, and that is no formatter's doing.
+    // Hook managers put the staged version in the file's place while they work, and that is no
+    // formatter's doing.
     let staged_only = Git::at(&ticket.tree.root).status()?.staged_only;
     fingerprints
         .parts
@@ -50,7 +51,8 @@ pub fn begin(ticket: &Ticket, policy: &Policy, occasion: &str) -> Result<()> {
     )
 }
 
-/// Records what has been rewritten since one of these occasions began. While the hooks still run, only `staged` files count.
+/// Records what has been rewritten since one of these occasions began. While the hooks still run,
+/// only `staged` files count.
 pub fn settle(
     ticket: &mut Ticket,
     policy: &Policy,
@@ -61,7 +63,8 @@ pub fn settle(
         .filter(|begun| occasions.contains(&begun.occasion));
     let mut before = match begun {
         Some(begun) => begun.fingerprints,
-        // pre-commit and prek set unstaged edits aside, so a file differs from the index only by their hooks.
+        // pre-commit and prek set unstaged edits aside, so a file differs from the index only by
+        // their hooks.
         None if staged.is_some() && std::env::var_os("PRE_COMMIT").is_some() => Fingerprints {
             parts: gather::work_at(ticket, policy, Version::Index)?
                 .content
@@ -92,7 +95,8 @@ pub fn settle(
     let path = store::add_with(ticket, policy, |_| {
         Record::new(time::now(), BY, RecordBody::Formatted { rewrites })
     })?;
-    // CI needs the record beside the rewritten files. A commit of named paths has an index that is thrown away.
+    // CI needs the record beside the rewritten files. A commit of named paths has an index that is
+    // thrown away.
     let takes_more = staged.is_some()
         && !std::env::var("GIT_INDEX_FILE").is_ok_and(|index| index.contains("next-index"));
     if takes_more {

@@ -263,7 +263,8 @@ fn same_underneath(
     Ok(same)
 }
 
-/// The ticket's base, on the remote and here. Then the base that it began with, if it has left that.
+/// The ticket's base, on the remote and here. Then the base that it began with, if it has left
+/// that.
 fn base_branches(git: &Git, ticket: &Ticket, policy: &Policy) -> Vec<String> {
     let Some(base) = base_branch::of_ticket(git, policy, &ticket.origin) else {
         return Vec::new();
@@ -294,7 +295,8 @@ pub fn is_merged(ticket: &Ticket, policy: &Policy) -> bool {
             .any(holds_it)
 }
 
-/// Where the ticket stands. It saves the search for pages that [`add_pages`] makes, which suits a hook.
+/// Where the ticket stands. It saves the search for pages that [`add_pages`] makes, which suits a
+/// hook.
 pub fn short_status(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> Result<TicketStatus> {
     let mut project = ProjectFacts {
         is_merged: !work.is_in_ci && is_merged(ticket, policy),

@@ -1,7 +1,9 @@
-//! Keeps the work as each reviewer was given it, so that a second review can read only the difference.
+//! Keeps the work as each reviewer was given it, so that a second review can read only the
+//! difference.
 //!
-//! The work need not be committed, so it goes into a commit that no branch holds. git may prune that, and another clone
-//! never has it. The reviewer then reads the changed files against the base.
+//! The work need not be committed, so it goes into a commit that no branch holds. git may prune
+//! that, and another clone never has it. The reviewer then reads the changed files against the
+//! base.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +18,8 @@ use crate::ticket::contents::Contents;
 
 const FILE: &str = "reviewed.json";
 
-/// Keeps the present work. Gives the commits of the work at this reviewer's last report and now, if both are at hand.
+/// Keeps the present work. Gives the commits of the work at this reviewer's last report and now, if
+/// both are at hand.
 pub fn keep(
     ticket: &Ticket,
     work: &WorkFacts,

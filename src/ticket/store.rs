@@ -1,7 +1,7 @@
 //! Reads a ticket's folder, from the work tree or a commit, and adds records to it.
 //!
-//! From version 3 on, the records are the lines of one file. Before that each had a file of its own,
-//! and a ticket keeps the layout that it began with.
+//! From version 3 on, the records are the lines of one file. Before that each had a file of its
+//! own, and a ticket keeps the layout that it began with.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -266,8 +266,8 @@ pub fn add(ticket: &mut Ticket, policy: &Policy, by: &str, entry: RecordBody) ->
     add_with(ticket, policy, |_| Record::new(time::now(), by, entry)).map(drop)
 }
 
-/// `make` sees every record that is there, since reviewers may finish at the same moment. The result
-/// is the path of the file that holds the new record.
+/// `make` sees every record that is there, since reviewers may finish at the same moment. The
+/// result is the path of the file that holds the new record.
 pub fn add_with(
     ticket: &mut Ticket,
     policy: &Policy,

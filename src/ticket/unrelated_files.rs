@@ -13,8 +13,8 @@ use crate::sys::store::update;
 
 const FILE: &str = "bystanders.json";
 
-/// Each path with its fingerprint, or with none if any content may stand there while git does not track
-/// it.
+/// Each path with its fingerprint, or with none if any content may stand there while git does not
+/// track it.
 pub type UnrelatedFiles = BTreeMap<RepoPath, Option<Fingerprint>>;
 
 pub fn fingerprint_of(blob: &Blob) -> Fingerprint {

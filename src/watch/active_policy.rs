@@ -44,7 +44,8 @@ pub fn on_disk(tree: &WorkTree) -> Result<Option<Sources>> {
     policy_files::on_disk(tree.policy_root(&Disk))
 }
 
-/// The alarms that still stand for the policy's files. A person who edits a policy that git brought has made it their own.
+/// The alarms that still stand for the policy's files. A person who edits a policy that git brought
+/// has made it their own.
 fn standing_alarms(tree: &WorkTree, now: Option<&Sources>) -> Result<Vec<Alarm>> {
     let mut standing = Vec::new();
     for (path, alarm) in Ledger::load(tree)?.alarms {

@@ -99,7 +99,8 @@ impl FileChange<'_> {
         Some(String::from_utf8_lossy(&content).into_owned())
     }
 
-    /// The digests before and after, without what routine tools change. One is empty if there is none.
+    /// The digests before and after, without what routine tools change. One is empty if there is
+    /// none.
     fn loose_digests(&self) -> [&str; 2] {
         [self.before, self.ledger.files.get(self.path)]
             .map(|seen| seen.map_or("", |seen| &seen.loose))

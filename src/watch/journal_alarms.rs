@@ -81,7 +81,8 @@ pub fn raise(
     })
 }
 
-/// Raises an alarm for each protected file that was not being watched, and that an agent's command changed last.
+/// Raises an alarm for each protected file that was not being watched, and that an agent's command
+/// changed last.
 pub fn on_protected_files(
     tree: &WorkTree,
     policy: &Policy,

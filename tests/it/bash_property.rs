@@ -1,4 +1,5 @@
-//! Generated commands run under real bash, with stub programs. Whatever bash ran or wrote must be among the effects.
+//! Generated commands run under real bash, with stub programs. Whatever bash ran or wrote must be
+//! among the effects.
 
 use checkrein_shell::fs::normalize;
 use checkrein_shell::in_memory::InMemory;
@@ -13,7 +14,8 @@ const PROGRAMS: [&str; 4] = ["alpha", "beta", "gamma", "delta"];
 
 struct Generator {
     random: Rng,
-    /// Makes each program's argument and each file's name unique, so that no effect can stand in for another.
+    /// Makes each program's argument and each file's name unique, so that no effect can stand in
+    /// for another.
     serial: usize,
 }
 
@@ -167,7 +169,8 @@ fn assert_nothing_is_missed(program: &str, dialect: shell::Dialect) {
             );
             observed += 1;
         }
-        // A write that is reported as unknown is refused under a list, so it is no miss. Few may end that way.
+        // A write that is reported as unknown is refused under a list, so it is no miss. Few may
+        // end that way.
         if !effects
             .iter()
             .any(|effect| matches!(effect, Effect::Unknown { .. }))

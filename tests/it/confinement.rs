@@ -1,4 +1,5 @@
-//! Agents whose `write` is a list: the project's commands, the comparison of the work tree, and the scratch view.
+//! Agents whose `write` is a list: the project's commands, the comparison of the work tree, and the
+//! scratch view.
 
 use serde_json::{Value, json};
 
@@ -131,8 +132,8 @@ fn three_reviewers_run_a_suite_that_overwrites_the_code_and_nothing_changes() {
     repo.sh("checkrein doctor").is(0, &["throwaway copy"]);
 }
 
-/// Runs a reviewer's command as Claude Code does, and gives its output and the hook's. Where the tests run as root, all
-/// of it runs as an ordinary user.
+/// Runs a reviewer's command as Claude Code does, and gives its output and the hook's. Where the
+/// tests run as root, all of it runs as an ordinary user.
 fn reviewer_runs(repo: &Repo, command: &str) -> (Output, Output) {
     reviewer_runs_with(repo, command, "exec \"$@\"")
 }

@@ -1,4 +1,5 @@
-//! A start of git costs more than most of our work, so none is made for each commit or branch, and few for each ticket.
+//! A start of git costs more than most of our work, so none is made for each commit or branch, and
+//! few for each ticket.
 
 use crate::support::Repo;
 use crate::support::ticket::{shop, shop_at};

@@ -1,4 +1,5 @@
-//! The architecture, as a test. Cargo keeps the crates in order, and this keeps the modules within them so.
+//! The architecture, as a test. Cargo keeps the crates in order, and this keeps the modules within
+//! them so.
 
 use std::fs;
 use std::path::Path;

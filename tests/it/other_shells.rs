@@ -1,4 +1,5 @@
-//! zsh and PowerShell: what the real shell does must be among the effects, and everyday lines must pass.
+//! zsh and PowerShell: what the real shell does must be among the effects, and everyday lines must
+//! pass.
 
 use checkrein_shell::fs::normalize;
 use checkrein_shell::in_memory::InMemory;
@@ -8,7 +9,8 @@ use crate::support::{Repo, run};
 
 const FILES: [&str; 3] = ["a.txt", "b.txt", "sub/c.md"];
 
-/// Runs each line in a fresh folder. Every file that it changes must have been foreseen, and none of the others.
+/// Runs each line in a fresh folder. Every file that it changes must have been foreseen, and none
+/// of the others.
 fn assert_foreseen(dialect: Dialect, shell: &[&str], lines: &[&str]) {
     let mut wrong = Vec::new();
     for line in lines {

@@ -76,7 +76,8 @@ fn a_typed_phrase_opens_the_gate_and_a_piped_one_does_not() {
 #[ignore = "needs the pinned tools"]
 fn a_scheduled_phrase_opens_nothing() {
     let repo = shop_at("spec gate");
-    // The guard would refuse to schedule it, so this one call is let past, as if it were made before `init`.
+    // The guard would refuse to schedule it, so this one call is let past, as if it were made
+    // before `init`.
     let real = crate::support::binary("checkrein-hook");
     repo.write("../bin/checkrein-hook", &format!("#!/bin/sh\ninput=$(cat)\ncase $input in *PreToolUse*CronCreate*) exit;; esac\nprintf %s \"$input\" | {} \"$@\"\n", real.display()));
     repo.ok("chmod +x ../bin/checkrein-hook");

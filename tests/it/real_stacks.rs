@@ -4,7 +4,8 @@ use crate::support::{Repo, has};
 
 type File<'a> = (&'a str, &'a str);
 
-/// `code` holds `20`, which the test expects. `suite` replaces the command that `init` found, where a registry is needed for that.
+/// `code` holds `20`, which the test expects. `suite` replaces the command that `init` found, where
+/// a registry is needed for that.
 fn goes_red_then_green(files: &[File], suite: Option<&str>, test: File, code: File, result: &str) {
     let wrong = code.1.replace("20", "10");
     let ignored = (

@@ -1,4 +1,5 @@
-//! `checkrein run`: in the real sandbox, and with a stand-in where only scheduling and landing are tested.
+//! `checkrein run`: in the real sandbox, and with a stand-in where only scheduling and landing are
+//! tested.
 
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -77,7 +78,8 @@ fn with_script(repo: Repo, more_policy: &str) -> Repo {
     repo
 }
 
-/// As [`scripted`], with a sandbox that confines nothing. It only leaves out the probe that would show as much.
+/// As [`scripted`], with a sandbox that confines nothing. It only leaves out the probe that would
+/// show as much.
 pub fn unconfined(more_policy: &str, tasks: &str) -> Repo {
     with_stand_in(approved("", tasks), more_policy)
 }

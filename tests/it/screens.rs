@@ -1,4 +1,5 @@
-//! Whole screens, with standard output and standard error apart. `INSTA_UPDATE=always` rewrites them.
+//! Whole screens, with standard output and standard error apart. `INSTA_UPDATE=always` rewrites
+//! them.
 
 use serde_json::json;
 

@@ -1,4 +1,5 @@
-//! Commands with the verdicts that they must get, through the real hook. The verdicts are model-labelled.
+//! Commands with the verdicts that they must get, through the real hook. The verdicts are
+//! model-labelled.
 
 use serde_json::Value;
 

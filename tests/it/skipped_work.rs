@@ -1,4 +1,5 @@
-//! The hooks skip work where they can show that it would find nothing. These tests hold them to the long way's answer.
+//! The hooks skip work where they can show that it would find nothing. These tests hold them to the
+//! long way's answer.
 
 use std::time::Duration;
 

@@ -5,7 +5,8 @@ use crate::support::ticket::{CLEAN, PLAN, shop, shop_at};
 
 const FORMATTER: &str = "for file in src/tax.sh tests/tax.sh; do grep -q tidy $file || { echo '# tidy' >> $file; git add $file; }; done";
 
-/// A shop whose commit hook rewrites the ticket's files, with the ticket reviewed and not committed.
+/// A shop whose commit hook rewrites the ticket's files, with the ticket reviewed and not
+/// committed.
 fn formatting_shop(install: &str) -> Repo {
     let repo = shop("");
     repo.write("../format.sh", FORMATTER);

@@ -1,7 +1,8 @@
 //! What version 1 of the formats stored must open in every later release.
 //!
-//! The programs of commit `e1cb625` made the files in `tests/data/v1`, which must never be made again.
-//! The two histories are `git fast-export` streams. `clone.json` holds what one clone had beside its history.
+//! The programs of commit `e1cb625` made the files in `tests/data/v1`, which must never be made
+//! again. The two histories are `git fast-export` streams. `clone.json` holds what one clone had
+//! beside its history.
 
 use std::collections::BTreeMap;
 
@@ -147,7 +148,8 @@ fn a_remembered_signature_does_not_stand_in_for_a_real_one() {
     let repo = imported("v1/signed-history.txt", "T-1");
     repo.ask_write("main", "src/tax.sh");
     assert!(repo.exists(".git/checkrein/signatures"));
-    // With an ssh-keygen that accepts nothing, only the remembered answers could vouch for the records.
+    // With an ssh-keygen that accepts nothing, only the remembered answers could vouch for the
+    // records.
     repo.write("../bin/ssh-keygen", "#!/bin/sh\nexit 1\n");
     repo.ok("chmod +x ../bin/ssh-keygen");
     repo.is_at("spec gate");

@@ -1,7 +1,8 @@
 //! What versions 2 and 3 of the ticket records stored must open in every later release.
 //!
-//! The programs of commit `73a0efc` made the files in `tests/data/v2`, and those of `4b37ae2` the files in
-//! `tests/data/v3`. They are `git fast-export` streams of the same tickets, and must never be made again.
+//! The programs of commit `73a0efc` made the files in `tests/data/v2`, and those of `4b37ae2` the
+//! files in `tests/data/v3`. They are `git fast-export` streams of the same tickets, and must never
+//! be made again.
 
 use checkrein_core::ticket::record::Record;
 use checkrein_core::ticket::{Origin, log};

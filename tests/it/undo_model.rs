@@ -1,7 +1,8 @@
 //! Seeded interleavings of a person, two conversations, scripts, compaction and killed hooks.
 //!
-//! The invariant: each version that the person saved before a call began, and that the call removed or overwrote, can be
-//! got back with `checkrein undo`. `CHECKREIN_ROUNDS=500 cargo test undo_model` tries more.
+//! The invariant: each version that the person saved before a call began, and that the call removed
+//! or overwrote, can be got back with `checkrein undo`. `CHECKREIN_ROUNDS=500 cargo test
+//! undo_model` tries more.
 
 use std::collections::BTreeMap;
 

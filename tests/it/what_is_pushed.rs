@@ -1,4 +1,5 @@
-//! "Verified" and the last gate speak of the work that is pushed, and of nothing else in the work tree.
+//! "Verified" and the last gate speak of the work that is pushed, and of nothing else in the work
+//! tree.
 
 use crate::support::Repo;
 use crate::support::ticket::{CLEAN, PLAN, PLAN_PHRASE, TASKS, code, shop, shop_at};

@@ -1,4 +1,5 @@
-//! The guard holds wherever a client starts and whoever opens the project, or says that it does not.
+//! The guard holds wherever a client starts and whoever opens the project, or says that it does
+//! not.
 
 use serde_json::json;
 
@@ -218,7 +219,8 @@ fn the_client_has_no_field_for_a_file_that_we_have_not_considered() {
         };
         fields.extend(names.filter(reaches).map(|name| format!("{tool}.{name}")));
     }
-    // Each of these is judged, or only names something: a finding's file, a project's document, a work tree to enter.
+    // Each of these is judged, or only names something: a finding's file, a project's document, a
+    // work tree to enter.
     assert_eq!(
         Vec::from_iter(
             fields

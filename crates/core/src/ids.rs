@@ -1,7 +1,7 @@
 //! Names that are easy to mix up, each with a type of its own.
 //!
-//! Each can be read wherever a `&str` is wanted. The other way needs `new`, so text becomes a name only where it enters the
-//! program, and one kind cannot be passed for another.
+//! Each can be read wherever a `&str` is wanted. The other way needs `new`, so text becomes a name
+//! only where it enters the program, and one kind cannot be passed for another.
 
 use std::borrow::Borrow;
 use std::fmt;
@@ -11,7 +11,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-/// Declares a type that is stored, shown and compared as its text. The type itself gives the function `new`.
+/// Declares a type that is stored, shown and compared as its text. The type itself gives the
+/// function `new`.
 macro_rules! text_type {
     ($(#[$about:meta])* $name:ident) => {
         $(#[$about])*
@@ -76,22 +77,26 @@ macro_rules! text_type {
 }
 
 text_type! {
-    /// A file's path from the root of its work tree, with forward slashes. A file outside has its absolute path.
+    /// A file's path from the root of its work tree, with forward slashes. A file outside has its
+    /// absolute path.
     RepoPath
 }
 
 text_type! {
-    /// A commit's full id. Where git takes any *revision*, such as `HEAD` or a branch's name, that is a plain `&str`.
+    /// A commit's full id. Where git takes any *revision*, such as `HEAD` or a branch's name, that
+    /// is a plain `&str`.
     CommitId
 }
 
 text_type! {
-    /// Part of a SHA-256 hash, in hexadecimal. It tells whether something has changed, without holding it.
+    /// Part of a SHA-256 hash, in hexadecimal. It tells whether something has changed, without
+    /// holding it.
     Digest
 }
 
 text_type! {
-    /// Stands for one version of a file: a [`Digest`] of its content or git's id for that, and a mark if it may be run.
+    /// Stands for one version of a file: a [`Digest`] of its content or git's id for that, and a
+    /// mark if it may be run.
     Fingerprint
 }
 
@@ -101,7 +106,8 @@ text_type! {
 }
 
 text_type! {
-    /// An agent's name in the one form in which names are compared: in lower case, and without our plugin's prefix.
+    /// An agent's name in the one form in which names are compared: in lower case, and without our
+    /// plugin's prefix.
     AgentName
 }
 
@@ -210,12 +216,14 @@ impl From<Digest> for Fingerprint {
 }
 
 impl TicketId {
-    /// This is for the name of a ticket's folder. Text from a person or a service goes through [`Self::parse`].
+    /// This is for the name of a ticket's folder. Text from a person or a service goes through
+    /// [`Self::parse`].
     pub fn new(folder: impl Into<String>) -> Self {
         Self(folder.into())
     }
 
-    /// The id names a folder and a branch, and goes into commands, so only plain characters are allowed.
+    /// The id names a folder and a branch, and goes into commands, so only plain characters are
+    /// allowed.
     pub fn parse(text: &str) -> Option<Self> {
         let is_id = text.len() <= 64
             && text.starts_with(|c: char| c.is_ascii_alphanumeric())

@@ -79,7 +79,8 @@ pub fn diff(path: &str, before: Option<&str>, after: Option<&str>) -> String {
         Some(_) => format!("{side}/{}", printable(path)),
         None => "/dev/null".into(),
     };
-    // Past the time limit the diff is only coarser, so two large files with nothing in common cannot stall a command.
+    // Past the time limit the diff is only coarser, so two large files with nothing in common
+    // cannot stall a command.
     TextDiff::configure()
         .timeout(Duration::from_secs(1))
         .diff_lines(before.unwrap_or_default(), after.unwrap_or_default())

@@ -1,5 +1,5 @@
-//! Points in time. There are two clocks, and each has its own type, since the file system's lags the system's by some
-//! milliseconds, or follows a server's.
+//! Points in time. There are two clocks, and each has its own type, since the file system's lags
+//! the system's by some milliseconds, or follows a server's.
 
 use std::fmt;
 use std::time::Duration;
@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 
 pub const HOUR: Duration = Duration::from_hours(1);
 pub const DAY: Duration = Duration::from_hours(24);
-/// File systems stamp in ticks of up to this length. A file can change twice within one, and keep its stamp.
+/// File systems stamp in ticks of up to this length. A file can change twice within one, and keep
+/// its stamp.
 pub const TICK: Duration = Duration::from_millis(20);
 
-/// A time by the system's clock. It is stored as milliseconds since 1970, and shown in RFC 3339, to the second.
+/// A time by the system's clock. It is stored as milliseconds since 1970, and shown in RFC 3339, to
+/// the second.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Timestamp(u64);

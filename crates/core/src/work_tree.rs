@@ -31,7 +31,8 @@ impl WorkTree {
             return Self::jj_workspace(disk, folder);
         };
         let git_dir = match kind {
-            // A sandbox leaves empty `.git` folders behind, even in `/tmp`, and git passes over them too.
+            // A sandbox leaves empty `.git` folders behind, even in `/tmp`, and git passes over
+            // them too.
             FileKind::Folder => {
                 return disk
                     .kind(&dot_git.join("HEAD"))

@@ -1,4 +1,5 @@
-//! As much of GitHub as the real `gh` asks for. It reaches us as its proxy, for the host github.localhost.
+//! As much of GitHub as the real `gh` asks for. It reaches us as its proxy, for the host
+//! github.localhost.
 
 use std::sync::{Arc, Mutex};
 

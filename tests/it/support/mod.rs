@@ -223,7 +223,8 @@ impl Repo {
         self.root.join(path).exists()
     }
 
-    /// The hook that a client's settings file registers for `event`, with none of our programs on PATH.
+    /// The hook that a client's settings file registers for `event`, with none of our programs on
+    /// PATH.
     pub fn hook_without_programs(&self, settings: &str, event: &str) -> Command {
         let settings: Value = serde_json::from_str(&self.read(settings)).unwrap();
         let registered = &settings["hooks"][event][0]["hooks"][0]["command"];
@@ -335,7 +336,8 @@ impl Repo {
         self.hook("PostToolUse", call)
     }
 
-    /// Runs a command as the Bash tool does, with any question answered yes. Returns its output and the hook's.
+    /// Runs a command as the Bash tool does, with any question answered yes. Returns its output and
+    /// the hook's.
     #[track_caller]
     pub fn agent_runs(&self, script: &str) -> (Output, Output) {
         let mut call = self.call("main", "Bash", json!({"command": script}));

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::claude::strings;
 use super::{Output, Repo, SOURCE, http, run};
 
-/// A tool's name and its input. A bare string as input makes a free-form call, and no name a final answer.
+/// A tool's name and its input. A bare string as input makes a free-form call, and no name a final
+/// answer.
 pub type Step = (&'static str, Value);
 
 #[derive(Default)]

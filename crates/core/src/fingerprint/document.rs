@@ -42,7 +42,8 @@ impl ProgressColumn {
     }
 }
 
-/// Gives the same text for two pages that differ only in line ends, wrapping, bullets, emphasis or ticks. Code counts to the letter.
+/// Gives the same text for two pages that differ only in line ends, wrapping, bullets, emphasis or
+/// ticks. Code counts to the letter.
 pub fn meaning(text: &str) -> String {
     meaning_with(text, |_, code| Digest::of(code).into())
 }

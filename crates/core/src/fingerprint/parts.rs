@@ -16,7 +16,8 @@ pub fn reads(path: &str) -> bool {
     extension(path) == "rs"
 }
 
-/// A file is one part, except that a Rust file's test modules are a second. `blob` is git's id for the content.
+/// A file is one part, except that a Rust file's test modules are a second. `blob` is git's id for
+/// the content.
 pub fn parts(
     path: &str,
     blob: &str,

@@ -39,7 +39,8 @@ pub fn code_and_tests(text: &str) -> Option<[String; 2]> {
     Some([code.join("\n"), tests.join("\n")])
 }
 
-/// Adds each test module's bytes, from the end of the item before it. `start` is where these tokens begin.
+/// Adds each test module's bytes, from the end of the item before it. `start` is where these tokens
+/// begin.
 fn find_modules(
     tokens: TokenStream,
     start: usize,

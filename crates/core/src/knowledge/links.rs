@@ -12,7 +12,8 @@ use crate::search::Search;
 /// The letters, in lower case, and the number.
 type Id = (String, u32);
 
-/// The letters and the number of everything that is written as `ADR-12`, `RFC 12`, `KB12` or ``:pep:`12` ``.
+/// The letters and the number of everything that is written as `ADR-12`, `RFC 12`, `KB12` or
+/// ``:pep:`12` ``.
 fn ids(text: &str) -> impl Iterator<Item = (&str, u32)> {
     let mut rest = text;
     std::iter::from_fn(move || {

@@ -1,4 +1,5 @@
-//! One note, in whichever convention it was written: MADR, adr-tools, plain Markdown or reStructuredText.
+//! One note, in whichever convention it was written: MADR, adr-tools, plain Markdown or
+//! reStructuredText.
 
 use std::sync::LazyLock;
 

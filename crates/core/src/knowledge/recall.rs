@@ -14,7 +14,8 @@ use crate::search::Search;
 use crate::text::clipped;
 use crate::ticket::permissions::is_named;
 
-/// BM25's k1. With the usual 1.2, a long note that names each word in passing beats the one that dwells on the subject.
+/// BM25's k1. With the usual 1.2, a long note that names each word in passing beats the one that
+/// dwells on the subject.
 const SATURATION: f64 = 5.0;
 /// BM25's b.
 const LENGTH_WEIGHT: f64 = 0.75;
@@ -31,7 +32,8 @@ const LINK_WEIGHT: f64 = 0.15;
 const USUAL_LINKS: f64 = 5.0;
 /// Puts a note that is asked for by its id above any other.
 const ID_WEIGHT: f64 = 10.0;
-/// A superseded note still explains the code that was written under it, so it only steps behind its successor.
+/// A superseded note still explains the code that was written under it, so it only steps behind its
+/// successor.
 const SUPERSEDED_WEIGHT: f64 = 0.95;
 /// Only the best matches lend weight to their neighbours.
 const LENDERS: usize = 10;
@@ -93,8 +95,8 @@ fn rarities(query: &Query, titles: &[Counts], bodies: &[Counts]) -> Vec<f64> {
     (0..query.term_count()).map(rarity).collect()
 }
 
-/// The sum of BM25 over a note's title, its body, and the lines of other notes that cite it. Those say in a few words what
-/// it is known for. The best match scores 1.
+/// The sum of BM25 over a note's title, its body, and the lines of other notes that cite it. Those
+/// say in a few words what it is known for. The best match scores 1.
 fn by_text(notes: &[Note], citations: &[Citation], query: &Query) -> Vec<f64> {
     let bodies = parallel::map(notes, |note| query.count(&note.body));
     let titles: Vec<_> = notes
@@ -171,8 +173,8 @@ fn by_path(notes: &[Note], sources: &[SourceFile]) -> Vec<f64> {
     })
 }
 
-/// For each superseded note, the one that stands now. Either of the two may name the other, but only a note's own status
-/// ends it, since a newer one often replaces just a part.
+/// For each superseded note, the one that stands now. Either of the two may name the other, but
+/// only a note's own status ends it, since a newer one often replaces just a part.
 fn successors(notes: &[Note], links: &Links) -> BTreeMap<usize, usize> {
     let mut next = BTreeMap::new();
     for (index, note) in notes.iter().enumerate() {

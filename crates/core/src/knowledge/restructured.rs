@@ -32,7 +32,8 @@ struct Translation {
     fields: String,
     body: String,
     open: Open,
-    /// The characters that underline titles, in the order of their first use. That sets their levels.
+    /// The characters that underline titles, in the order of their first use. That sets their
+    /// levels.
     marks: Vec<u8>,
     titles: usize,
 }
@@ -90,7 +91,8 @@ impl Translation {
             self.marks.push(mark);
         }
         let is_own_title = self.titles == 0 && !self.fields.to_lowercase().contains("title:");
-        // The page's title may share its mark with the sections, and differ only by a line above it.
+        // The page's title may share its mark with the sections, and differ only by a line above
+        // it.
         let level = match self.marks.iter().position(|known| *known == mark) {
             _ if is_own_title => 1,
             Some(place @ 1..) => (place + 1).min(6),

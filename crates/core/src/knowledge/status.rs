@@ -29,7 +29,8 @@ fn labelled(text: &str) -> String {
     value.split("\n\n").next().unwrap_or_default().to_owned()
 }
 
-/// A label further down belongs to one part of the page, and "Status codes" is a subject like any other.
+/// A label further down belongs to one part of the page, and "Status codes" is a subject like any
+/// other.
 fn as_written(body: &str) -> String {
     static TITLE: LazyLock<Search> = LazyLock::new(|| Search::of(["status"]));
     if !may_have_title(body, &TITLE) {
@@ -62,7 +63,8 @@ pub fn of(body: &str) -> String {
     clipped(&status.replace("\n- ", "; ").replace("\n* ", "; "), 400)
 }
 
-/// Whether a status ends the whole note. "Accepted. Replaces the deprecated client" and "Option B is superseded" do not.
+/// Whether a status ends the whole note. "Accepted. Replaces the deprecated client" and "Option B
+/// is superseded" do not.
 pub fn is_superseded(status: &str) -> bool {
     let clauses = status.split(['.', ',', ';', '(', ':', '→', '~', '—']);
     clauses.map(plain_words).enumerate().any(|(index, clause)| {

@@ -1,7 +1,7 @@
 //! Computes digests as version 1 of the records did, to compare with those that it stored.
 //!
-//! No new evidence of a ticket uses them. A lesson's digest still does, since it is part of the name
-//! of each confirmation that people have committed.
+//! No new evidence of a ticket uses them. A lesson's digest still does, since it is part of the
+//! name of each confirmation that people have committed.
 
 mod source;
 

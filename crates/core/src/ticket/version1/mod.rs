@@ -1,5 +1,5 @@
-//! Turns a ticket that began in version 1 of the records into today's form, as it is read. Its files
-//! are never rewritten, since signatures cover them.
+//! Turns a ticket that began in version 1 of the records into today's form, as it is read. Its
+//! files are never rewritten, since signatures cover them.
 //!
 //! One thing cannot be turned. Version 1 stored digests of the code with its layout left out, and
 //! the code that they stand for may be gone. So `WorkFacts` also holds today's work by those

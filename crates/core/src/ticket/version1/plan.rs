@@ -1,4 +1,5 @@
-//! Reads a plan as version 1 did, which took rights from prose. It serves only the approvals that version 1 recorded.
+//! Reads a plan as version 1 did, which took rights from prose. It serves only the approvals that
+//! version 1 recorded.
 
 use checkrein_shell::text::listed;
 
