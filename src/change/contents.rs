@@ -30,21 +30,29 @@ pub fn is_read(path: &str) -> bool {
     !listed(NOT_TEXT, extension(path)) && !leftovers::is_in_dependencies(path)
 }
 
+/// The content of each side that is one of git's blobs, by its id.
+pub fn blobs_of<'s>(
+    git: &Git,
+    sides: impl Iterator<Item = &'s Side>,
+) -> Result<BTreeMap<String, Vec<u8>>> {
+    let mut ids = Vec::new();
+    for side in sides {
+        if let Side::Blob(id) = side {
+            ids.push(id.as_str());
+        }
+    }
+    ids.sort_unstable();
+    ids.dedup();
+    let found = ids.iter().zip(git.contents(&ids)?);
+    Ok(found
+        .filter_map(|(id, content)| Some(((*id).to_owned(), content?)))
+        .collect())
+}
+
 impl<'a> Contents<'a> {
     pub fn of<'f>(tree: &'a WorkTree, files: impl Iterator<Item = &'f FileChange>) -> Result<Self> {
-        let mut ids = Vec::new();
-        for side in files.flat_map(|file| [&file.before, &file.after]) {
-            if let Side::Blob(id) = side {
-                ids.push(id.as_str());
-            }
-        }
-        ids.sort_unstable();
-        ids.dedup();
-        let contents = Git::at(&tree.root).contents(&ids)?;
-        let found = ids.into_iter().zip(contents);
-        let blobs = found
-            .filter_map(|(id, content)| Some((id.to_owned(), content?)))
-            .collect();
+        let sides = files.flat_map(|file| [&file.before, &file.after]);
+        let blobs = blobs_of(&Git::at(&tree.root), sides)?;
         Ok(Self { tree, blobs })
     }
 

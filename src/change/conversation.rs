@@ -11,7 +11,7 @@ use checkrein_core::snapshot::journal::NetChange;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
-use crate::git::changes::GitStatus;
+use crate::git::status::GitStatus;
 use crate::snapshot::{self, content};
 use crate::sys::error::Result;
 

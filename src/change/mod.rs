@@ -2,7 +2,7 @@
 
 mod built_in;
 mod changesets;
-mod contents;
+pub mod contents;
 pub mod conversation;
 pub mod evaluation;
 pub mod tests_run;

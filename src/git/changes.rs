@@ -6,7 +6,7 @@ use checkrein_core::commit::Difference;
 use checkrein_core::ids::RepoPath;
 
 use crate::git::objects::READ_OBJECTS;
-pub use crate::git::status::GitStatus;
+
 use crate::git::{Git, early, joined};
 use crate::sys::error::Result;
 use crate::sys::files;

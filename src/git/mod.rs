@@ -17,7 +17,7 @@ mod listings;
 pub mod objects;
 pub mod queries;
 pub mod recovery;
-mod status;
+pub mod status;
 pub mod trees;
 mod work_trees;
 

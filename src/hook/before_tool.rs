@@ -13,7 +13,7 @@ use checkrein_shell::text::listed;
 use checkrein_shell::{Effect, Invocation, Reach};
 
 use crate::client::launch;
-use crate::git::changes::GitStatus;
+use crate::git::status::GitStatus;
 use crate::session::calls::{CallState, Extent, OpenCall};
 use crate::session::watched::Watched;
 use crate::snapshot::clock;

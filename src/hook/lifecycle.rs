@@ -48,7 +48,10 @@ pub fn start(context: &Context) -> Result<Reply> {
     }
     // Ended calls are removed only after the snapshot, which needs them to attribute lost work.
     OpenCall::forget_ended(tree)?;
-    let alarms: Vec<_> = watch::survey(tree, policy)?.alarms.into_keys().collect();
+    let alarms: Vec<_> = watch::look_everywhere(tree, policy)?
+        .alarms
+        .into_keys()
+        .collect();
     // A failure is ignored, since a store that is too large is better than a start that fails.
     drop(prune::prune(tree));
     Conversation::forget_old(tree);
@@ -116,7 +119,7 @@ fn limits_notice(snapshot: &Snapshot) -> Option<String> {
         .filter(|(_, entry)| is_too_large(entry))
         .map(|(path, _)| path.as_str());
     let names: Vec<_> = snapshot
-        .survey
+        .full_look
         .crowded
         .iter()
         .map(String::as_str)

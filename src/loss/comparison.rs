@@ -56,11 +56,11 @@ impl<'a> Comparison<'a> {
             arrived: changes.iter().map(|change| &change.after).collect(),
             committed: commits
                 .iter()
-                .filter(|commit| !dropped::is_dropped(tree, &commit.id, &after.survey))
+                .filter(|commit| !dropped::is_dropped(tree, &commit.id, &after.full_look))
                 .flat_map(|commit| &commit.paths)
                 .collect(),
             has_stashed: files::stamps(&tree.common_dir.join("refs/stash"))
-                .is_some_and(|stash| stash.changed >= before.survey.taken_at),
+                .is_some_and(|stash| stash.changed >= before.full_look.taken_at),
         }
     }
 
@@ -133,7 +133,7 @@ impl<'a> Comparison<'a> {
 
     /// What HEAD held at a path when `snapshot` was taken.
     fn committed_text(&self, snapshot: &Snapshot, path: &RepoPath) -> Result<String> {
-        match &snapshot.survey.head {
+        match &snapshot.full_look.head {
             Some(head) if !path.is_outside() && !path.as_str().contains('\n') => {
                 let text = Git::at(&self.tree.root).text_at(head.as_str(), path.as_str())?;
                 Ok(text.unwrap_or_default())

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use checkrein_core::ids::{CommitId, RepoPath};
-use checkrein_core::snapshot::{Entry, Standing, Survey};
+use checkrein_core::snapshot::{Entry, FullLook, Standing};
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
@@ -14,7 +14,7 @@ use crate::sys::error::Result;
 const MAX_FILES: usize = 200;
 
 /// Whether only the reflog still leads to a commit.
-pub fn is_dropped(tree: &WorkTree, commit: &CommitId, now: &Survey) -> bool {
+pub fn is_dropped(tree: &WorkTree, commit: &CommitId, now: &FullLook) -> bool {
     let git = Git::at(&tree.root);
     match &now.head {
         Some(head) if head != commit => {
@@ -26,7 +26,7 @@ pub fn is_dropped(tree: &WorkTree, commit: &CommitId, now: &Survey) -> bool {
 
 /// If the earlier HEAD was dropped, gives the work that went with it: for each file in which it
 /// differs from the new HEAD, the last version that was seen before the commit.
-pub fn work(tree: &WorkTree, before: &Survey, now: &Survey) -> Result<Vec<(RepoPath, Entry)>> {
+pub fn work(tree: &WorkTree, before: &FullLook, now: &FullLook) -> Result<Vec<(RepoPath, Entry)>> {
     let (Some(old), Some(new)) = (&before.head, &now.head) else {
         return Ok(Vec::new());
     };

@@ -11,7 +11,7 @@ use checkrein_core::snapshot::Standing;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::{Discard, Tracking};
 
-use crate::git::changes::GitStatus;
+use crate::git::status::GitStatus;
 use crate::git::{self, Git};
 use crate::loss::Assessor;
 use crate::loss::files::Stashable;

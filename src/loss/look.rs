@@ -19,7 +19,7 @@ use checkrein_core::snapshot::{Claim, OwnCommit, Snapshot, Standing};
 use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 
-use crate::git::changes::GitStatus;
+use crate::git::status::GitStatus;
 use crate::loss::observed::{self, SuspectCall};
 use crate::secrets;
 use crate::snapshot::latest::{self, Latest};
@@ -81,7 +81,7 @@ pub fn at_whole_tree(tree: &WorkTree, policy: &Policy, occasion: &Occasion) -> R
 /// The files of the snapshot that may have changed since. `None` if it takes git to tell what
 /// became of them.
 fn changed_known_files(tree: &WorkTree, snapshot: &Snapshot) -> Option<Vec<RepoPath>> {
-    let has_index_changed = take::has_index_changed(tree, &snapshot.survey);
+    let has_index_changed = take::has_index_changed(tree, &snapshot.full_look);
     let mut paths = Vec::new();
     for (path, entry) in &snapshot.entries {
         if entry.staged.is_some() && has_index_changed {
@@ -113,16 +113,16 @@ struct Pair {
 impl Pair {
     /// Finds the changes, and notes in `after` when the latest command ended.
     fn compare(&mut self, ended: Option<&EndedCall>, named: &[RepoPath]) -> Vec<Change> {
-        let recorded_end = self.before.survey.command_ended_at;
+        let recorded_end = self.before.full_look.command_ended_at;
         let latest_end = ended.and_then(|call| call.ended_at).or(recorded_end);
         // The comparison reads the end from `before`. It is put back afterwards, since only what
         // differs from `before` is saved.
-        self.before.survey.command_ended_at = latest_end;
+        self.before.full_look.command_ended_at = latest_end;
         let named_by = ended.map(|call| (&call.suspect.by, named));
         let changes = changes::between(&self.before, &self.after, &self.commits, named_by);
-        self.before.survey.command_ended_at = recorded_end;
+        self.before.full_look.command_ended_at = recorded_end;
         if self.status.is_none() {
-            self.after.survey.command_ended_at = latest_end;
+            self.after.full_look.command_ended_at = latest_end;
         }
         changes
     }
@@ -134,7 +134,7 @@ impl Pair {
         changes: &[Change],
         now: Moment,
     ) -> Vec<Departed> {
-        let has_head_moved = self.before.survey.head != self.after.survey.head;
+        let has_head_moved = self.before.full_look.head != self.after.full_look.head;
         let earlier = if self.status.is_some() && (has_head_moved || !changes.is_empty()) {
             latest::departed(tree)
         } else {
@@ -165,8 +165,8 @@ fn take_pair(
     } else {
         latest.whole()
     };
-    let is_behind =
-        before.survey.taken_at == Moment::EARLIEST || take::has_head_moved(tree, &before.survey);
+    let is_behind = before.full_look.taken_at == Moment::EARLIEST
+        || take::has_head_moved(tree, &before.full_look);
     let more = match scope {
         Scope::NamedFiles if !is_behind => Some(Vec::new()),
         Scope::KnownFiles if !is_behind => changed_known_files(tree, &before),
@@ -210,12 +210,12 @@ pub fn look(
     let mut pair = take_pair(tree, policy, &latest, scope, named, now.latest_past)?;
     // A damaged list of secret files must not stop the look. Fewer values are masked until the next
     // conversation rebuilds it.
-    let surveyed_at = pair.before.survey.taken_at;
+    let full_look_at = pair.before.full_look.taken_at;
     drop(secrets::list::add_changed(
         tree,
         policy,
         &pair.after,
-        surveyed_at,
+        full_look_at,
     ));
     let ended = match occasion {
         Occasion::AfterCall(call) => Some(*call),
@@ -345,7 +345,7 @@ fn events(
         .iter()
         .any(|change| is_ignored(change) && change.mark.by.is_none())
     {
-        let timeline = clock::timeline(tree, before.survey.taken_at, &[])?;
+        let timeline = clock::timeline(tree, before.full_look.taken_at, &[])?;
         changes
             .retain(|change| !is_ignored(change) || timeline.owner(&change.mark) != Author::Person);
     }

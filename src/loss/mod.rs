@@ -34,7 +34,7 @@ use checkrein_shell::fs::resolve;
 use checkrein_shell::{Discard, GitDiscard, Tracking};
 
 use crate::git::Git;
-use crate::git::changes::GitStatus;
+use crate::git::status::GitStatus;
 use crate::loss::edits::Edits;
 use crate::snapshot::authorship::Authorship;
 use crate::sys::disk;

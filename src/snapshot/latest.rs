@@ -1,7 +1,7 @@
 //! The file that holds a work tree's latest snapshot.
 //!
 //! Each line is a key, a tab and a value, both in JSON, and a later line takes the place of an
-//! earlier one with its key. The key is an entry's path, or empty for the survey. So a hook that
+//! earlier one with its key. The key is an entry's path, or empty for the full look. So a hook that
 //! needs one file's entry searches for one line and appends another, however large the snapshot is.
 //! A line that is cut short is skipped. Whoever writes the file must hold [`super::lock`].
 
@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use checkrein_core::ids::RepoPath;
 use checkrein_core::snapshot::work::Departed;
-use checkrein_core::snapshot::{Entry, Snapshot, Standing, Survey};
+use checkrein_core::snapshot::{Entry, FullLook, Snapshot, Standing};
 use checkrein_core::work_tree::WorkTree;
 use memchr::memmem;
 use serde::Serialize;
@@ -56,7 +56,7 @@ impl Latest {
     }
 
     /// A work tree that has had no look yet gets the default.
-    pub fn survey(&self) -> Survey {
+    pub fn full_look(&self) -> FullLook {
         self.find("").unwrap_or_default()
     }
 
@@ -66,7 +66,7 @@ impl Latest {
             .iter()
             .filter_map(|path| Some((path.clone(), self.find(path.as_str())?)));
         Snapshot {
-            survey: self.survey(),
+            full_look: self.full_look(),
             entries: entries.collect(),
         }
     }
@@ -88,7 +88,7 @@ impl Latest {
             }
         }
         Snapshot {
-            survey: self.survey(),
+            full_look: self.full_look(),
             entries,
         }
     }
@@ -101,8 +101,8 @@ impl Latest {
                 text += &line(path.as_str(), entry)?;
             }
         }
-        if after.survey != before.survey {
-            text += &line("", &after.survey)?;
+        if after.full_look != before.full_look {
+            text += &line("", &after.full_look)?;
         }
         store::append(&self.file, &text)
     }
@@ -127,7 +127,7 @@ impl Latest {
         for (path, entry) in after.entries.iter().filter(|(_, entry)| is_needed(entry)) {
             text += &line(path.as_str(), entry)?;
         }
-        files::write_unsynced(&self.file, (text + &line("", &after.survey)?).as_bytes())
+        files::write_unsynced(&self.file, (text + &line("", &after.full_look)?).as_bytes())
     }
 }
 

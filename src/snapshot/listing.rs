@@ -10,11 +10,11 @@ use checkrein_core::ids::RepoPath;
 use checkrein_core::loss::disposable;
 use checkrein_core::paths;
 use checkrein_core::policy::Policy;
-use checkrein_core::snapshot::{Standing, Survey};
+use checkrein_core::snapshot::{FullLook, Standing};
 use checkrein_core::work_tree::WorkTree;
 
 use crate::git::Git;
-use crate::git::changes::GitStatus;
+use crate::git::status::GitStatus;
 use crate::snapshot::path_of;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
@@ -52,27 +52,27 @@ pub struct Listing<'a> {
 }
 
 impl<'a> Listing<'a> {
-    /// Lists the files, and brings the survey's lists of skipped folders up to date.
+    /// Lists the files, and brings the full look's lists of skipped folders up to date.
     pub fn of(
         tree: &'a WorkTree,
         policy: &'a Policy,
-        survey: &mut Survey,
+        full_look: &mut FullLook,
     ) -> Result<(Self, GitStatus)> {
         let git = Git::at(&tree.root);
-        survey
+        full_look
             .dependencies
             .retain(|folder| is_made_folder(&tree.root.join(folder)));
-        let status = git.status_outside(&survey.dependencies)?;
+        let status = git.status_outside(&full_look.dependencies)?;
         let mut listing = Self {
             tree,
             policy,
             paths: BTreeMap::new(),
             folders: BTreeMap::new(),
         };
-        listing.add_status("", &status, survey);
+        listing.add_status("", &status, full_look);
         for (folder, count) in &listing.folders {
             if count.is_some_and(|count| count >= MIN_TO_PASS_OVER) && !git.tracks_any_in(folder)? {
-                survey.dependencies.push(folder.clone());
+                full_look.dependencies.push(folder.clone());
             }
         }
         Ok((listing, status))
@@ -99,7 +99,7 @@ impl<'a> Listing<'a> {
 
     /// `prefix` is the folder of the repository that the status is of. It is empty for the work
     /// tree's own.
-    fn add_status(&mut self, prefix: &str, status: &GitStatus, survey: &mut Survey) {
+    fn add_status(&mut self, prefix: &str, status: &GitStatus, full_look: &mut FullLook) {
         let here = |standing: Standing| {
             if prefix.is_empty() {
                 standing
@@ -116,17 +116,21 @@ impl<'a> Listing<'a> {
             }
         }
         for path in &status.ignored {
-            self.add_ignored(format!("{prefix}{path}"), here(Standing::Ignored), survey);
+            self.add_ignored(
+                format!("{prefix}{path}"),
+                here(Standing::Ignored),
+                full_look,
+            );
         }
         for folder in &status.repositories {
-            self.add_repository(&format!("{prefix}{folder}/"), survey);
+            self.add_repository(&format!("{prefix}{folder}/"), full_look);
         }
     }
 
-    fn add_ignored(&mut self, path: String, standing: Standing, survey: &mut Survey) {
+    fn add_ignored(&mut self, path: String, standing: Standing, full_look: &mut FullLook) {
         if self.is_in_made_folder(&path)
             || paths::is_runtime_file(self.policy, &path)
-            || survey.crowded.contains(&path)
+            || full_look.crowded.contains(&path)
         {
             return;
         }
@@ -135,12 +139,12 @@ impl<'a> Listing<'a> {
             Some(found) => self
                 .paths
                 .extend(found.into_iter().map(|path| (path, standing))),
-            None => survey.crowded.push(path),
+            None => full_look.crowded.push(path),
         }
     }
 
     /// Adds the uncommitted files of a repository inside the work tree.
-    fn add_repository(&mut self, folder: &str, survey: &mut Survey) {
+    fn add_repository(&mut self, folder: &str, full_look: &mut FullLook) {
         let root = self.tree.root.join(folder);
         // A linked work tree is skipped, since it has snapshots of its own. Hooks are off for
         // another repository, since its settings may name a program.
@@ -149,7 +153,7 @@ impl<'a> Listing<'a> {
             && !self.is_in_made_folder(folder)
             && let Ok(status) = Git::at(&root).without_hooks().status_with_ignored(&[])
         {
-            self.add_status(folder, &status, survey);
+            self.add_status(folder, &status, full_look);
         }
     }
 

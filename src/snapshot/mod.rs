@@ -5,9 +5,8 @@
 //! - A *snapshot* has an *entry* for each file that differs from HEAD. The entry holds the file's
 //!   time stamps and its *version*, which names its bytes in the [`content`] store. Only the
 //!   [`latest`] snapshot is kept.
-//! - A snapshot's *survey* is what was learnt when the whole work tree was last listed, such as the
-//!   time and the commit at HEAD.
-//! - A *look* takes a new snapshot and compares it with the latest. `loss::look` does that.
+//! - A *look* takes a new snapshot and compares it with the latest. `loss::look` does that. A *full
+//!   look* covers the whole work tree. The snapshot notes the time and the commit of the last one.
 //! - The [`journal`] lists the changes that the looks have found, with the prompts and commits
 //!   between them.
 //! - A *mark* records one change to a file: when it happened, and who made it if a call named the

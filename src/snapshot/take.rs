@@ -9,12 +9,12 @@ use std::time::Duration;
 use checkrein_core::ids::{CommitId, RepoPath};
 use checkrein_core::loss::{MAX_COPY_BYTES, MAX_COPY_FILES};
 use checkrein_core::policy::Policy;
-use checkrein_core::snapshot::{Entry, OwnCommit, Snapshot, Staged, Standing, Survey, Version};
+use checkrein_core::snapshot::{Entry, FullLook, OwnCommit, Snapshot, Staged, Standing, Version};
 use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::is_in_dependency_folder;
 
-use crate::git::changes::GitStatus;
+use crate::git::status::GitStatus;
 use crate::git::{Git, jj};
 use crate::snapshot::listing::Listing;
 use crate::snapshot::{content, file_of};
@@ -27,7 +27,7 @@ const MAX_SNAPSHOT_BYTES: u64 = 1 << 30;
 /// A file outside the work tree has an entry only because a call named it. The entry is dropped
 /// once the file has not changed for this long.
 const OUTSIDE_KEPT: Duration = Duration::from_hours(7 * 24);
-/// How far back the reflog is read for the commits since the last survey.
+/// How far back the reflog is read for the commits since the last full look.
 const MAX_MOVES: usize = 2_000;
 
 /// An entry with a file's time stamps, and no content yet.
@@ -177,7 +177,7 @@ pub fn of_files(tree: &WorkTree, previous: &Snapshot, paths: &[RepoPath]) -> Res
             .and_then(|known| known.staged.clone());
     }
     Ok(Snapshot {
-        survey: previous.survey.clone(),
+        full_look: previous.full_look.clone(),
         entries,
     })
 }
@@ -188,7 +188,7 @@ pub struct Whole {
     /// and the named ones.
     pub snapshot: Snapshot,
     pub status: GitStatus,
-    /// The commits that were made in this work tree since the previous survey, oldest first.
+    /// The commits that were made in this work tree since the previous full look, oldest first.
     pub commits: Vec<OwnCommit>,
 }
 
@@ -199,19 +199,19 @@ pub fn of_whole_tree(
     named: &[RepoPath],
     taken_at: Moment,
 ) -> Result<Whole> {
-    let mut survey = Survey {
+    let mut full_look = FullLook {
         taken_at,
         command_ended_at: None,
-        ..previous.survey.clone()
+        ..previous.full_look.clone()
     };
-    if has_index_changed(tree, &previous.survey) {
-        survey.unwatched = unwatched_files(tree)?;
+    if has_index_changed(tree, &previous.full_look) {
+        full_look.unwatched = unwatched_files(tree)?;
     }
-    let (Listing { mut paths, .. }, status) = Listing::of(tree, policy, &mut survey)?;
-    for path in &survey.unwatched {
+    let (Listing { mut paths, .. }, status) = Listing::of(tree, policy, &mut full_look)?;
+    for path in &full_look.unwatched {
         paths.insert(path.clone(), Standing::Elsewhere);
     }
-    survey.head = status.head.clone();
+    full_look.head = status.head.clone();
     let oldest = taken_at.earlier_by(OUTSIDE_KEPT);
     let known = previous.entries.iter().filter(|(path, entry)| {
         !path.is_outside()
@@ -225,15 +225,15 @@ pub fn of_whole_tree(
         });
     }
     let mut entries = entries(tree, previous, paths, named)?;
-    let commits = own_commits(tree, &previous.survey, survey.head.as_ref())?;
+    let commits = own_commits(tree, &previous.full_look, full_look.head.as_ref())?;
     for path in commits.iter().flat_map(|commit| &commit.paths) {
         entries
             .entry(path.clone())
-            .or_insert_with(|| clean_entry(tree, path, survey.head.as_ref()));
+            .or_insert_with(|| clean_entry(tree, path, full_look.head.as_ref()));
     }
     add_staged(tree, previous, &status, &mut entries)?;
     Ok(Whole {
-        snapshot: Snapshot { survey, entries },
+        snapshot: Snapshot { full_look, entries },
         status,
         commits,
     })
@@ -304,38 +304,38 @@ pub fn commit_moment(tree: &WorkTree, id: &CommitId) -> Option<Moment> {
         .map(|object| object.changed)
 }
 
-/// Whether a file in the git directory has been written since the survey.
-fn is_newer(tree: &WorkTree, name: &str, survey: &Survey) -> bool {
-    files::stamps(&tree.git_dir.join(name)).is_some_and(|file| file.changed >= survey.taken_at)
+/// Whether a file in the git directory has been written since the full look.
+fn is_newer(tree: &WorkTree, name: &str, full_look: &FullLook) -> bool {
+    files::stamps(&tree.git_dir.join(name)).is_some_and(|file| file.changed >= full_look.taken_at)
 }
 
-pub fn has_index_changed(tree: &WorkTree, survey: &Survey) -> bool {
-    is_newer(tree, "index", survey)
+pub fn has_index_changed(tree: &WorkTree, full_look: &FullLook) -> bool {
+    is_newer(tree, "index", full_look)
 }
 
-/// Whether HEAD may have moved since the survey, going by the stamps of the files that git writes
-/// then.
-pub fn has_head_moved(tree: &WorkTree, survey: &Survey) -> bool {
+/// Whether HEAD may have moved since the full look, going by the stamps of the files that git
+/// writes then.
+pub fn has_head_moved(tree: &WorkTree, full_look: &FullLook) -> bool {
     let names = [
         "HEAD",
         "logs/HEAD",
         "COMMIT_EDITMSG",
         "reftable/tables.list",
     ];
-    names.iter().any(|name| is_newer(tree, name, survey))
+    names.iter().any(|name| is_newer(tree, name, full_look))
 }
 
-/// The commits that were made here since the survey, oldest first.
+/// The commits that were made here since the full look, oldest first.
 fn own_commits(
     tree: &WorkTree,
-    survey: &Survey,
+    full_look: &FullLook,
     head: Option<&CommitId>,
 ) -> Result<Vec<OwnCommit>> {
     let Some(head) = head else {
         return Ok(Vec::new());
     };
-    let is_unmoved = Some(head) == survey.head.as_ref() && !has_head_moved(tree, survey);
-    if is_unmoved || survey.taken_at == Moment::EARLIEST {
+    let is_unmoved = Some(head) == full_look.head.as_ref() && !has_head_moved(tree, full_look);
+    if is_unmoved || full_look.taken_at == Moment::EARLIEST {
         return Ok(Vec::new());
     }
     let git = Git::at(&tree.root);
@@ -343,21 +343,21 @@ fn own_commits(
     let mut made = Vec::new();
     if moves.is_empty() || jj::is_in_use(tree) {
         // With no reflog, or with jj, nothing says why HEAD moved. The move counts as one commit.
-        made.push((head, survey.head.as_ref()));
+        made.push((head, full_look.head.as_ref()));
     } else {
         let parents = moves
             .iter()
             .skip(1)
             .map(|earlier| Some(&earlier.to))
             .chain([None]);
-        // The reflog counts whole seconds, by another clock than the survey.
-        let earliest = survey
+        // The reflog counts whole seconds, by another clock than the full look.
+        let earliest = full_look
             .taken_at
             .timestamp()
             .to_the_second()
             .earlier_by(Duration::from_secs(1));
         for (moved, parent) in moves.iter().zip(parents) {
-            if moved.at < earliest && commit_moment(tree, &moved.to) < Some(survey.taken_at) {
+            if moved.at < earliest && commit_moment(tree, &moved.to) < Some(full_look.taken_at) {
                 break;
             }
             if moved.is_own_commit() {
@@ -368,8 +368,8 @@ fn own_commits(
     let mut commits = Vec::new();
     for (id, parent) in made.into_iter().rev() {
         // A commit that is packed already has no stamp of its own.
-        let at = commit_moment(tree, id).unwrap_or(survey.taken_at);
-        if at >= survey.taken_at && parent != Some(id) {
+        let at = commit_moment(tree, id).unwrap_or(full_look.taken_at);
+        if at >= full_look.taken_at && parent != Some(id) {
             let from = match parent {
                 Some(parent) => parent.to_string(),
                 None => git.empty_tree()?,

@@ -14,7 +14,7 @@ use checkrein_core::work_tree::WorkTree;
 use checkrein_shell::fs::resolve;
 use checkrein_shell::{Effect, GitStep, Tracking};
 
-use crate::git::changes::GitStatus;
+use crate::git::status::GitStatus;
 use crate::git::{self, Git};
 use crate::session::current_ticket;
 use crate::snapshot::authorship::Authorship;

@@ -22,8 +22,8 @@ use checkrein_shell::Effect;
 use checkrein_shell::fs::resolve;
 
 use crate::client::Client;
-use crate::git::changes::GitStatus;
 use crate::git::queries::RealGit;
+use crate::git::status::GitStatus;
 use crate::loss::look::{self, Occasion, Seen};
 use crate::pages::project_files::ProjectFiles;
 use crate::secrets::Secrets;

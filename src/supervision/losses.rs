@@ -13,7 +13,7 @@ use checkrein_core::snapshot::Version;
 use checkrein_core::text::some_of;
 use checkrein_shell::{Discard, Effect, Reach};
 
-use crate::git::changes::GitStatus;
+use crate::git::status::GitStatus;
 use crate::loss::notices::{self, Notice};
 use crate::loss::{Assessor, copies};
 use crate::secrets;

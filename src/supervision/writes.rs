@@ -15,7 +15,7 @@ use checkrein_shell::fs::Resolver;
 use checkrein_shell::text::listed;
 use checkrein_shell::{Discard, Effect, Reach, value};
 
-use crate::git::changes::GitStatus;
+use crate::git::status::GitStatus;
 use crate::loss::look::{self, EndedCall, Occasion, Scope};
 use crate::session::calls::Extent;
 use crate::supervision::context::Context;

@@ -12,6 +12,7 @@ use checkrein_core::ticket::Ticket;
 use checkrein_core::ticket::work::{SeenPart, WorkFacts};
 use checkrein_core::work_tree::WorkTree;
 
+use crate::change::contents::blobs_of;
 use crate::git::Git;
 use crate::git::changes::Executables;
 use crate::sys::error::Result;
@@ -39,24 +40,11 @@ impl<'a> Contents<'a> {
         }
     }
 
-    fn blob(&self, id: &str) -> Result<Vec<u8>> {
-        Ok(self
-            .git
-            .contents(&[id])?
-            .pop()
-            .flatten()
-            .unwrap_or_default())
-    }
-
     /// Gives a file as a commit has it. It is empty if there is no such file, or this clone lacks
     /// the commit.
     fn held_by(&self, revision: &str, path: &str) -> Result<Vec<u8>> {
-        let id = self
-            .git
-            .blobs_at(revision, &[path])
-            .ok()
-            .and_then(|mut blobs| blobs.pop()?);
-        id.map_or(Ok(Vec::new()), |id| self.blob(&id))
+        let content = self.git.contents(&[&format!("{revision}:{path}")])?.pop();
+        Ok(content.flatten().unwrap_or_default())
     }
 
     /// A file as the base has it, and as the work has it.
@@ -94,10 +82,10 @@ impl<'a> Contents<'a> {
                 .map_or(in_base.into(), |side| (*side).clone());
             sides.push([Side::from(before), after]);
         }
-        let blobs = self.blobs(sides.iter().flatten())?;
+        let blobs = blobs_of(&self.git, sides.iter().flatten())?;
         let text = |path: &str, side: &Side| match side {
             Side::OnDisk => self.on_disk(path),
-            Side::Blob(id) => blobs.get(id.as_str()).cloned().flatten(),
+            Side::Blob(id) => blobs.get(id).cloned(),
             _ => None,
         };
         let both = |(path, sides): (&&str, &[Side; 2])| {
@@ -106,21 +94,6 @@ impl<'a> Contents<'a> {
                 .map(|side| text(path, side).unwrap_or_default())
         };
         Ok(paths.iter().zip(&sides).map(both).collect())
-    }
-
-    /// The content of each side that is a blob, by its id.
-    fn blobs<'s>(
-        &self,
-        sides: impl Iterator<Item = &'s Side>,
-    ) -> Result<BTreeMap<&'s str, Option<Vec<u8>>>> {
-        let mut ids = Vec::new();
-        for side in sides {
-            if let Side::Blob(id) = side {
-                ids.push(id.as_str());
-            }
-        }
-        let contents = self.git.contents(&ids)?;
-        Ok(ids.into_iter().zip(contents).collect())
     }
 
     /// A commit that holds the work and nothing that lies beside it. No ref moves.
@@ -149,13 +122,13 @@ impl<'a> Contents<'a> {
         let mut code = Vec::from_iter(&change.files);
         code.retain(|file| is_code(policy, &file.path));
         let read = code.iter().filter(|file| method.reads(&file.path));
-        let blobs = self.blobs(read.flat_map(|file| [&file.before, &file.after]))?;
+        let blobs = blobs_of(&self.git, read.flat_map(|file| [&file.before, &file.after]))?;
         let mut changed = BTreeMap::new();
         for file in code {
             let path = &file.path;
             let parts_of = |side: &Side, is_executable: bool| match side {
                 Side::Blob(id) => {
-                    let content = blobs.get(id.as_str()).and_then(Option::as_deref);
+                    let content = blobs.get(id).map(Vec::as_slice);
                     method.parts(path, id, content, is_executable)
                 }
                 Side::OnDisk => {

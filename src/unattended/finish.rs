@@ -118,7 +118,7 @@ impl Runner<'_> {
         let is_red = ticket.verification(Subject::Tests).is_some_and(|(_, run)| {
             run.outcome == Outcome::Passed && work.has_same_tests(self.policy, &run.content)
         });
-        let was_frozen = ticket.freeze(self.policy).was_ever;
+        let was_frozen = ticket.freeze(self.policy).code_may_exist;
         let is_reviewed =
             stages::review_blockers(ticket, self.policy, Subject::Tests, work).is_empty();
         if !is_reviewed && (is_red || was_frozen) {

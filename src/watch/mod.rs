@@ -167,7 +167,7 @@ impl Ledger {
 
 /// Updates the ledger, and first asks git where the nested protected files are. That is too slow
 /// for each tool call, so it is done when a conversation starts.
-pub fn survey(tree: &WorkTree, policy: &Policy) -> Result<Ledger> {
+pub fn look_everywhere(tree: &WorkTree, policy: &Policy) -> Result<Ledger> {
     version1::migrate_protected_files(tree)?;
     let nested_protected = scan::nested_protected(tree, policy)?;
     Ledger::update(tree, |ledger| {
@@ -196,7 +196,7 @@ pub fn watched(tree: &WorkTree, policy: &Policy) -> Result<Watched> {
     let ledger = if Ledger::file(tree).exists() {
         look(tree, policy)?
     } else {
-        survey(tree, policy)?
+        look_everywhere(tree, policy)?
     };
     Ok(Watched {
         tree: tree.clone(),

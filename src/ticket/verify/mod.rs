@@ -181,7 +181,10 @@ fn tests_to_run(
         let message = Blocker::Paused(operation).to_string();
         return Err(Error::new(message).help(finish_first(operation)));
     }
-    if subject == Subject::Tests && !has_tests(policy, work) && !ticket.freeze(policy).was_ever {
+    if subject == Subject::Tests
+        && !has_tests(policy, work)
+        && !ticket.freeze(policy).code_may_exist
+    {
         return Err(
             Error::new("no test has been written yet").help("write the tests that the plan names")
         );

@@ -45,19 +45,19 @@ pub(super) fn run(
         }
         doubt = problem.or(doubt);
     }
-    let was_ever = ticket.freeze(policy).was_ever;
+    let code_may_exist = ticket.freeze(policy).code_may_exist;
     // The whole suite is no evidence while other uncommitted files lie beside the work, since one
     // of those could make any test fail.
     if seen.red.is_empty()
         && doubt.is_none()
-        && !was_ever
+        && !code_may_exist
         && suite.is_empty()
         && work.beside.is_empty()
     {
         find_failures_in_suite(verifier, ticket, work, tests, base, seen)?;
     }
     // Once code may exist, a changed test need not fail, and its failure is no evidence.
-    if was_ever {
+    if code_may_exist {
         seen.red.clear();
     } else if seen.red.is_empty() {
         seen.problem = doubt;

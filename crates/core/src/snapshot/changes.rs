@@ -24,7 +24,7 @@ fn version_without_entry(
     entry: &Entry,
     base: Option<&CommitId>,
 ) -> Option<Version> {
-    let taken_at = before.survey.taken_at;
+    let taken_at = before.full_look.taken_at;
     if taken_at == Moment::EARLIEST
         || entry.stamp < taken_at
         || entry.standing == Standing::Elsewhere
@@ -69,7 +69,7 @@ pub fn between(
             Some(old) => Some(old.version.clone()),
             None => {
                 let base = bases.get(path).copied();
-                version_without_entry(before, entry, base.unwrap_or(after.survey.head.as_ref()))
+                version_without_entry(before, entry, base.unwrap_or(after.full_look.head.as_ref()))
             }
         };
         let Some(earlier) = earlier.filter(|earlier| *earlier != entry.version) else {
@@ -83,7 +83,7 @@ pub fn between(
                 .is_some_and(|newest| *newest >= entry.stamp.earlier_by(TICK));
         // The files with entries were checked as the last command ended, so only the others have a
         // time in doubt. Such a deletion is dated no later than that command's end.
-        let at = match before.survey.command_ended_at {
+        let at = match before.full_look.command_ended_at {
             Some(ended_at) if is_time_hidden && old.is_none() => ended_at.min(entry.stamp),
             _ => entry.stamp,
         };

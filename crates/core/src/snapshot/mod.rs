@@ -104,7 +104,7 @@ pub struct Entry {
 /// What was learnt when the whole work tree was last looked at.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Survey {
+pub struct FullLook {
     /// A file with an earlier stamp, and with no entry, is as HEAD has it.
     pub taken_at: Moment,
     pub head: Option<CommitId>,
@@ -123,7 +123,7 @@ pub struct Survey {
 /// their entries.
 #[derive(Debug, Default, Clone)]
 pub struct Snapshot {
-    pub survey: Survey,
+    pub full_look: FullLook,
     pub entries: BTreeMap<RepoPath, Entry>,
 }
 

@@ -232,7 +232,7 @@ mod tests {
     /// Each file is its path, its text and its stamp. An empty text is a deleted file.
     fn snapshot(taken_at: u64, files: &[(&str, &str, u64)]) -> Snapshot {
         let mut snapshot = Snapshot::default();
-        snapshot.survey.taken_at = at(taken_at);
+        snapshot.full_look.taken_at = at(taken_at);
         for (path, text, stamp) in files {
             let file = Version::File {
                 id: ContentId::of(text.as_bytes()),

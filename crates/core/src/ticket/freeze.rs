@@ -21,7 +21,7 @@ pub struct Freeze<'a> {
     pub first_green: Option<&'a Content>,
     /// The tests have been frozen before, or code has been verified. The code may then exist, so a
     /// changed test need not fail first.
-    pub was_ever: bool,
+    pub code_may_exist: bool,
 }
 
 impl Ticket {
@@ -29,12 +29,13 @@ impl Ticket {
         let reviewers = reviews::least(self, policy, Subject::Tests);
         let mut start = Freeze::default();
         for (index, record) in self.records.iter().enumerate() {
-            start.was_ever |= record.verification_of(Subject::Code).is_some();
+            start.code_may_exist |= record.verification_of(Subject::Code).is_some();
             // Going back to an earlier stage cancels a freeze, but the code that was written after
             // it stays.
             if let Some(Choice::Back { .. }) = record.choice() {
                 let before = in_force(self.records.iter().take(index));
-                start.was_ever |= replay(&before, &reviewers, Freeze::default()).was_ever;
+                start.code_may_exist |=
+                    replay(&before, &reviewers, Freeze::default()).code_may_exist;
             }
         }
         replay(&self.in_force(), &reviewers, start)
@@ -92,14 +93,14 @@ fn replay<'a>(
                 .iter()
                 .any(|filed| filed.subject == Subject::Tests && filed.blocks())
         };
-        if (freeze.was_ever || seen_to_fail.contains(&hash))
+        if (freeze.code_may_exist || seen_to_fail.contains(&hash))
             && reviewers
                 .iter()
                 .all(|reviewer| reviewed.contains(&(reviewer.clone(), hash)))
             && !has_open_finding()
         {
             freeze.tests = Some(content);
-            freeze.was_ever = true;
+            freeze.code_may_exist = true;
             latest = None;
         }
     }

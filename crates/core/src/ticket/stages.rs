@@ -182,14 +182,14 @@ impl Stages<'_> {
         if let Some(command) = lint_that_failed(ticket, policy, work) {
             return vec![Blocker::LintFails(command.into())];
         }
-        if !freeze.was_ever
+        if !freeze.code_may_exist
             && let Some(blocker) = self.lack_of_failing_test()
         {
             return vec![blocker];
         }
         let mut blockers = review_blockers(ticket, policy, Subject::Tests, work);
         if blockers.is_empty() {
-            blockers.push(if freeze.was_ever {
+            blockers.push(if freeze.code_may_exist {
                 Blocker::TestsUnfrozen
             } else {
                 Blocker::TestsChangedSinceReview

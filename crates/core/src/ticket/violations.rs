@@ -90,7 +90,7 @@ impl WorkFacts {
                 }
             }
             Stage::Testing | Stage::Building | Stage::Revising => {
-                let code_must_wait = permissions.stage == Stage::Testing && !freeze.was_ever;
+                let code_must_wait = permissions.stage == Stage::Testing && !freeze.code_may_exist;
                 for part in self.parts() {
                     if permissions.is_always_free(policy, part) {
                         continue;
