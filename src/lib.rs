@@ -12,17 +12,17 @@ mod git;
 mod client;
 mod tracker;
 
-mod overview;
 mod pages;
+mod secrets;
 mod session;
 
 mod snapshot;
 
 mod change;
 mod loss;
+
 mod watch;
 
-mod secrets;
 mod ticket;
 
 mod check;
@@ -30,6 +30,7 @@ mod knowledge;
 mod lint;
 
 mod install;
+mod overview;
 mod unattended;
 
 mod supervision;

@@ -36,7 +36,7 @@ const FACTS: ClientFacts = ClientFacts {
     ignore_file: None,
     agents_folder: ".codex/agents",
     instructions: &["AGENTS.override.md", ".agents/**", ".codex/**"],
-    bridge: None,
+    own_instructions_file: None,
     needs_inline_rules: true,
     model_families: &[],
     read_only_agents: &[],

@@ -55,7 +55,7 @@ const FACTS: ClientFacts = ClientFacts {
         ".github/{agents,instructions,skills}/**",
         ".github/copilot-instructions.md",
     ],
-    bridge: None,
+    own_instructions_file: None,
     needs_inline_rules: false,
     model_families: &[],
     read_only_agents: &[],

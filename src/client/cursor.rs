@@ -33,7 +33,7 @@ const FACTS: ClientFacts = ClientFacts {
     ignore_file: Some(".cursorignore"),
     agents_folder: ".cursor/agents",
     instructions: &[".cursor/**"],
-    bridge: None,
+    own_instructions_file: None,
     needs_inline_rules: false,
     model_families: &[],
     read_only_agents: &[],

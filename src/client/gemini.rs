@@ -43,7 +43,7 @@ const FACTS: ClientFacts = ClientFacts {
     ignore_file: Some(".geminiignore"),
     agents_folder: ".gemini/agents",
     instructions: &["GEMINI.md", ".gemini/**"],
-    bridge: Some("GEMINI.md"),
+    own_instructions_file: Some("GEMINI.md"),
     needs_inline_rules: true,
     model_families: &[],
     read_only_agents: &[],

@@ -50,7 +50,7 @@ fn bridge_text(facts: &ClientFacts) -> String {
 /// Our block's text, for a client that was started in a subfolder. Such a client loads its own
 /// instruction file from the root, but not the files that this imports.
 pub fn for_subfolder(root: &Path, client: &dyn Client) -> Option<String> {
-    let bridge = root.join(client.facts().bridge?);
+    let bridge = root.join(client.facts().own_instructions_file?);
     if resolve(&Disk, &bridge) == resolve(&Disk, &root.join(AGENTS)) {
         return None;
     }
@@ -71,7 +71,7 @@ pub fn plan(plan: &mut FileEdits, text: Option<&str>, clients: &[&dyn Client]) -
     }
     set_block(plan, AGENTS, text.map(str::to_owned))?;
     for client in client::ALL {
-        let Some(bridge) = client.facts().bridge else {
+        let Some(bridge) = client.facts().own_instructions_file else {
             continue;
         };
         if resolve(&Disk, &plan.root.join(AGENTS)) == resolve(&Disk, &plan.root.join(bridge)) {

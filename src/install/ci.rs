@@ -12,7 +12,7 @@ use crate::sys::error::Result;
 /// GitHub reads the first of these that exists.
 const CODEOWNERS: [&str; 3] = [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"];
 
-pub fn plan(
+pub fn add(
     plan: &mut FileEdits,
     policy: &Policy,
     clients: &[&dyn Client],
@@ -55,20 +55,22 @@ fn plan_owners(plan: &mut FileEdits, clients: &[&dyn Client], owners: &[String])
         paths.push(format!("/{path}"));
     }
     for facts in clients.iter().map(|client| client.facts()) {
+        // `.github` is in the list already.
         let folders = facts.folders.iter().filter(|folder| **folder != ".github");
         paths.extend(folders.map(|folder| format!("/{folder}/")));
-        paths.extend(facts.bridge.map(str::to_owned));
+        paths.extend(facts.own_instructions_file.map(str::to_owned));
     }
     let lines: String = paths
         .iter()
         .map(|path| format!("{path} {owners}\n"))
         .collect();
     plan.set_block(path, Some(block::commented(&lines, "")))?;
-    // A new file of owners in a place that GitHub reads first would replace this one.
-    let first = CODEOWNERS.iter().take_while(|other| **other != path);
-    let patterns: Vec<_> = first
+    // Protect this file from agents, and each place that GitHub reads before it, since a new file
+    // there would be used instead.
+    let earlier = CODEOWNERS.iter().take_while(|place| **place != path);
+    let patterns: Vec<_> = earlier
         .chain([&path])
-        .map(|path| format!("/{path}"))
+        .map(|place| format!("/{place}"))
         .collect();
     policy_edits::protect(plan, patterns.iter().map(String::as_str).collect())
 }
@@ -86,6 +88,8 @@ fn default_owners(codeowners: &str) -> Option<String> {
     })
 }
 
+/// CI lacks the programs just as a guest does, so it installs them by the same command. With no
+/// policy, this gives the workflow as it is written for one that sets nothing.
 fn workflow(policy: Option<&Policy>) -> String {
     let install = policy
         .and_then(|policy| policy.guests.install.as_deref())
@@ -110,7 +114,8 @@ fn workflow(policy: Option<&Policy>) -> String {
 
 /// Takes out what would fail once the programs are gone, unless somebody has edited it.
 pub fn remove(plan: &mut FileEdits, policy: Option<&Policy>) -> Result<()> {
-    let ours = [None, policy].map(workflow);
+    // The policy may have gained its `install` command or its approvers since the file was written.
+    let ours = [workflow(None), workflow(policy)];
     match plan.read(WORKFLOW)? {
         Some(text) if ours.contains(&checkrein_core::text::plain_lines(&text)) => {
             plan.set(WORKFLOW, None)?

@@ -254,7 +254,7 @@ fn never_read(survey: &Survey) -> Vec<String> {
 fn sample_folders(survey: &Survey) -> BTreeSet<String> {
     let mut pages: Vec<_> = client::ALL
         .iter()
-        .filter_map(|client| client.facts().bridge)
+        .filter_map(|client| client.facts().own_instructions_file)
         .collect();
     pages.push("AGENTS.md");
     let sample = |path: &RepoPath| {

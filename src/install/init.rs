@@ -41,7 +41,7 @@ pub fn init(tree: &WorkTree, request: &Request) -> Result<FileEdits> {
     plan_policy(&mut plan, tree, request, earlier.as_deref())?;
     let policy = policy_after(&plan)?;
     if let Some(owners) = request.ci_owners {
-        ci::plan(&mut plan, &policy, clients, owners)?;
+        ci::add(&mut plan, &policy, clients, owners)?;
     }
     for (path, text) in CONSTITUTION {
         if parts == Parts::WithTickets && plan.read(path)?.is_none() {

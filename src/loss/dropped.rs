@@ -10,7 +10,8 @@ use crate::git::Git;
 use crate::snapshot::{content, latest};
 use crate::sys::error::Result;
 
-/// Each file costs a call to git, and a hook must end in time.
+/// The caller asks git about each file, and a hook must end in time. Further files get no copy, and
+/// are still in the commit, to which the reflog leads.
 const MAX_FILES: usize = 200;
 
 /// Whether only the reflog still leads to a commit.
@@ -26,19 +27,27 @@ pub fn is_dropped(tree: &WorkTree, commit: &CommitId, now: &FullLook) -> bool {
 
 /// If the earlier HEAD was dropped, gives the work that went with it: for each file in which it
 /// differs from the new HEAD, the last version that was seen before the commit.
-pub fn work(tree: &WorkTree, before: &FullLook, now: &FullLook) -> Result<Vec<(RepoPath, Entry)>> {
+pub fn lost_work(
+    tree: &WorkTree,
+    before: &FullLook,
+    now: &FullLook,
+) -> Result<Vec<(RepoPath, Entry)>> {
     let (Some(old), Some(new)) = (&before.head, &now.head) else {
         return Ok(Vec::new());
     };
     if !is_dropped(tree, old, now) {
         return Ok(Vec::new());
     }
-    let departed = latest::departed(tree);
-    let committed = departed.into_iter().filter(|work| work.is_committed);
-    let mut latest: BTreeMap<_, _> = committed.map(|work| (work.path.clone(), work)).collect();
+    // The list is oldest first, so a file's newest version replaces the others.
+    let mut last_committed = BTreeMap::new();
+    for work in latest::departed(tree) {
+        if work.is_committed {
+            last_committed.insert(work.path.clone(), work);
+        }
+    }
     let mut found = Vec::new();
-    for difference in Git::at(&tree.root).between(old.as_str(), new.as_str())? {
-        if let Some(work) = latest.remove(&difference.path)
+    for difference in Git::at(&tree.root).between(old, new)? {
+        if let Some(work) = last_committed.remove(&difference.path)
             && found.len() < MAX_FILES
             && content::is_whole(tree, &work.version)
         {

@@ -87,7 +87,7 @@ pub fn keep_losses(
     commits: &[OwnCommit],
     ended: Option<(&SuspectCall, &[RepoPath])>,
 ) -> Result<()> {
-    let dropped = dropped::work(tree, &before.full_look, &after.full_look)?;
+    let dropped = dropped::lost_work(tree, &before.full_look, &after.full_look)?;
     let may_lose_in_git =
         !dropped.is_empty() || before.entries.values().any(|entry| entry.staged.is_some());
     let held_work = |change| entry_with_work(before, change).is_some();

@@ -39,14 +39,14 @@ pub fn find(path: &str, text: &str) -> Result<Vec<Range<usize>>> {
             .iter()
             .find_map(|comment| line.trim_start().strip_prefix(comment))
             .unwrap_or_default();
-        match (marker.starts_with(BEGIN), marker.starts_with(END), open) {
-            (true, _, None) => open = Some(at),
-            (_, true, Some(start)) => {
-                blocks.push(start..at + line.len());
-                open = None;
+        if marker.starts_with(BEGIN) {
+            if open.is_some() {
+                return Err(unpaired(path, text, at));
             }
-            (true, ..) | (_, true, _) => return Err(unpaired(path, text, at)),
-            _ => {}
+            open = Some(at);
+        } else if marker.starts_with(END) {
+            let start = open.take().ok_or_else(|| unpaired(path, text, at))?;
+            blocks.push(start..at + line.len());
         }
         at += line.len();
     }
@@ -63,15 +63,17 @@ fn unpaired(path: &str, text: &str, at: usize) -> Error {
     ))
 }
 
-pub fn in_line_ends_of(text: &str, ours: &str) -> String {
-    if text.contains("\r\n") {
+/// `ours`, with the kind of line ends that the user's text has.
+pub fn in_line_ends_of(theirs: &str, ours: &str) -> String {
+    if theirs.contains("\r\n") {
         ours.replace('\n', "\r\n")
     } else {
         ours.to_owned()
     }
 }
 
-/// Replaces our block, or else appends it. A formatter's changes to white space are left alone.
+/// Replaces our first block, or else appends one. A formatter's changes to white space are left
+/// alone. So is any further block, which only a person or a merge can have made.
 pub fn put(path: &str, text: &str, block: &str) -> Result<String> {
     let block = in_line_ends_of(text, block);
     let mut text = text.to_owned();
@@ -108,7 +110,8 @@ pub fn remove(path: &str, text: &str) -> Result<String> {
     remove_blocks(path, text, EmptyLine::Remove)
 }
 
-/// Removes blocks that were inserted with no empty line, so that one before them is the user's.
+/// Removes blocks that were inserted with no empty line, so an empty line before them is the
+/// user's.
 pub fn remove_keeping_empty_line(path: &str, text: &str) -> Result<String> {
     remove_blocks(path, text, EmptyLine::Keep)
 }
@@ -129,6 +132,7 @@ fn remove_blocks(path: &str, text: &str, empty_line: EmptyLine) -> Result<String
         if empty_line == EmptyLine::Remove && before.ends_with(&line_end.repeat(2)) {
             before = before.strip_suffix(&line_end).unwrap_or(before);
         }
+        // `put` ended the user's last line for them, if their file had no final line end.
         if after.is_empty() && !text.ends_with('\n') {
             before = before.strip_suffix(&line_end).unwrap_or(before);
         }

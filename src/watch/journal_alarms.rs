@@ -26,10 +26,15 @@ pub enum Blame {
 fn fingerprint(policy: &Policy, path: &str, version: &Version) -> Option<Fingerprint> {
     match version {
         Version::Absent => None,
-        Version::File { id, mode, .. } if mode & 0o111 != 0 && scan::mode_counts(policy, path) => {
+        Version::File { id, mode, .. }
+            if mode & 0o111 != 0 && scan::executable_bit_matters(policy, path) =>
+        {
             Some(Fingerprint::new(id.as_str()).executable())
         }
         Version::File { id, .. } => Some(Fingerprint::new(id.as_str())),
+        // A symlink, or content that was not kept. This only tells versions apart, and `restore`
+        // finds
+        // nothing under it.
         other => Some(Fingerprint::new(format!("{other:?}"))),
     }
 }
@@ -60,14 +65,15 @@ pub fn raise(
             );
             if before != after {
                 let unsure = blame == Blame::Unsure;
-                let before = ledger
-                    .alarms
-                    .get(path)
-                    .map_or(before, |standing| standing.before.clone());
+                // `restore` goes back to what the file held before its first alarm.
+                let original = match ledger.alarms.get(path) {
+                    Some(first) => first.before.clone(),
+                    None => before,
+                };
                 ledger.alarms.insert(
                     RepoPath::new(path),
                     Alarm {
-                        before,
+                        before: original,
                         after,
                         quiet: false,
                         unsure,
@@ -79,6 +85,14 @@ pub fn raise(
         }
         Ok(raised)
     })
+}
+
+/// Whether the comparison around each command covers this file, or has already judged it.
+fn is_watched(tree: &WorkTree, ledger: &Ledger, path: &str) -> bool {
+    let is_settings_or_hook = scan::kind_of(path) != scan::WatchedKind::Plain;
+    let was_compared = ledger.files.contains_key(path) || ledger.earlier.contains_key(path);
+    let was_judged = ledger.alarms.contains_key(path) || ledger.cleared.contains_key(path);
+    is_settings_or_hook || was_compared || was_judged || ledger.is_own_write(tree, path)
 }
 
 /// Raises an alarm for each protected file that was not being watched, and that an agent's command
@@ -99,15 +113,10 @@ pub fn on_protected_files(
     let ledger = Ledger::load(tree)?;
     let mut unwatched = Vec::new();
     for change in protected {
-        let path = change.path.as_str();
-        let is_known = ledger.files.contains_key(path)
-            || ledger.earlier.contains_key(path)
-            || ledger.alarms.contains_key(path)
-            || ledger.cleared.contains_key(path)
-            || ledger.is_own_write(tree, path)
-            || scan::kind_of(path) != scan::WatchedKind::Plain;
+        if is_watched(tree, &ledger, &change.path) {
+            continue;
+        }
         match change.marks.last().map(|mark| timeline.owner(mark)) {
-            _ if is_known => {}
             None | Some(Author::Person) => {}
             Some(Author::Unknown) => unwatched.push((change.clone(), Blame::Unsure)),
             Some(_) => unwatched.push((change.clone(), Blame::Agent)),

@@ -197,7 +197,7 @@ fn watched_paths(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> BTreeSet<
 }
 
 /// Whether making a file executable is a change to it.
-pub fn mode_counts(policy: &Policy, path: &str) -> bool {
+pub fn executable_bit_matters(policy: &Policy, path: &str) -> bool {
     match kind_of(path) {
         WatchedKind::GitHook => true,
         // A file that is not protected is watched because a command changed it
@@ -233,7 +233,7 @@ pub fn scan(tree: &WorkTree, policy: &Policy, ledger: &Ledger) -> Result<SeenFil
             continue;
         };
         let mut digest = Fingerprint::from(digest);
-        if stat.executable && mode_counts(policy, &path) {
+        if stat.executable && executable_bit_matters(policy, &path) {
             digest = digest.executable();
         }
         if let Some(content) = content

@@ -14,7 +14,8 @@ pub const HOOK_PROGRAM: &str = "checkrein-hook";
 /// unchecked, so a new client does not compile until it states them all.
 #[derive(Debug)]
 pub struct ClientFacts {
-    /// The name by which `--harness` and the hook's command line know it.
+    /// The name by which `--harness` and the hook's command line know it. Its folder in the user's
+    /// home is taken to be this name after a dot.
     pub name: &'static str,
     /// The name that messages show.
     pub title: &'static str,
@@ -46,7 +47,7 @@ pub struct ClientFacts {
     /// Patterns of its instructions, for `[never] write`.
     pub instructions: &'static [&'static str],
     /// The file that must load AGENTS.md, if the client does not read that itself.
-    pub bridge: Option<&'static str>,
+    pub own_instructions_file: Option<&'static str>,
     /// It has no files for rules, so ours go into AGENTS.md.
     pub needs_inline_rules: bool,
     /// The names of its maker's models that trailers spell in several ways.
@@ -101,7 +102,7 @@ impl ClientFacts {
         ignore_file: None,
         agents_folder: "",
         instructions: &[],
-        bridge: None,
+        own_instructions_file: None,
         needs_inline_rules: false,
         model_families: &[],
         read_only_agents: &[],

@@ -410,7 +410,7 @@ pub fn is_instructions(policy: &Policy, path: &str) -> bool {
     let mut pages = policy
         .clients
         .iter()
-        .filter_map(|client| client.bridge)
+        .filter_map(|client| client.own_instructions_file)
         .chain(["AGENTS.md"]);
     let is_clients_folder = |name: &str| {
         name == ".ai"

@@ -2,14 +2,15 @@
 //!
 //! To add one:
 //!
-//! 1. In `crates/core/src/policy/mod.rs`, add a variant to `RuleKind` and a row to
+//! 1. In `crates/core/src/policy/mod.rs`, add a variant to `RuleKind` and a row at the end of
 //!    `BUILT_IN_RULES`.
 //! 2. Write its file here, and list it in [`check_for`]. What it decides from texts alone belongs
-//!    in `checkrein_core::rules`.
+//!    in `checkrein_core::rules`. Follow `leftovers.rs`, which reads the lines that a change adds.
+//!    `Subject::files_for` gives the files that the rule's `when` covers.
 //! 3. Give it a topic for `checkrein report`, in `crates/core/src/overview/catches.rs`.
 //! 4. Add it to the table in `docs/rules.md`.
-//! 5. `init` prints the rules' names, so rewrite `tests/it/snapshots/it__screens__init.snap` as
-//!    `AGENTS.md` describes.
+//! 5. `init` prints the rules' names, so rewrite the snapshots of screens and the README's
+//!    picture, as `AGENTS.md` describes.
 //!
 //! The [`Contents`] that a rule gets do not hold the blobs of archives, images, videos, programs or
 //! dependencies. Such a file reads as empty at a commit and in CI, whatever its size.

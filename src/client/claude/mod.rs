@@ -54,7 +54,7 @@ const FACTS: ClientFacts = ClientFacts {
         ".claude/**",
         "!.claude/agent-memory*/",
     ],
-    bridge: Some("CLAUDE.md"),
+    own_instructions_file: Some("CLAUDE.md"),
     needs_inline_rules: false,
     model_families: &["Opus", "Sonnet", "Haiku"],
     read_only_agents: &["Explore", "Plan"],

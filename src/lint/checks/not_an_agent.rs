@@ -22,7 +22,7 @@ fn run(subject: &LintContext, sink: &mut Diagnostics) {
         let name = base_name(&file.path);
         let is_page = name == "README.md"
             || name == "AGENTS.md"
-            || client::DEFAULT.facts().bridge == Some(name);
+            || client::DEFAULT.facts().own_instructions_file == Some(name);
         if !is_page && let Some(problem) = problem(file) {
             sink.warn(
                 Place::within(&file.path, "", &(0..0)),

@@ -13,7 +13,10 @@
 //! 4. If its language is new, add that to `LANGUAGES` in `testing/mod.rs`. Otherwise no change to
 //!    such a file calls for tests.
 //! 5. Say what its test files are called, and how to run one, in `rules/test_command/mod.rs`.
-//! 6. Teach `testing/summary.rs` the lines by which it reports a pass and a failure.
+//! 6. Teach `testing/summary.rs` the lines by which it reports a pass and a failure. If it prints
+//!    a pass for each part of a run, list it in `MultilineRunner::ALL` there. Otherwise a filter
+//!    such as `| grep passed` could hide a failure.
+//! 7. Name it in the two lists of runners in `docs/rules.md`.
 //!
 //! `docs/architecture.md` lists the other features that can know a runner.
 
