@@ -16,7 +16,7 @@ const GLOBAL_OPTIONS: &[(&str, &str)] = &[
     ("docker podman", "-H -c -l --host --context --config --log-level"),
     ("kubectl helm", "-n --namespace --context --kube-context --kubeconfig --cluster --user"),
     ("gh", "-R --repo"),
- ("jj", "-R --repository --at-op --at-operation --color --config --config-file"),
+    ("jj", "-R --repository --at-op --at-operation --color --config --config-file"),
     ("aws", "--profile --region --output --endpoint-url"),
     ("make", "-C -f --directory --file"),
     ("terraform tofu pip bundle checkrein allowlist ruff biome deno lefthook pre-commit prek", ""),

@@ -5,11 +5,21 @@ use crate::powershell::{Token, unknown};
 use crate::text::listed;
 
 /// Cmdlets that only filter, reshape or show their input.
-const FILTERS: &str = "select-object select where-object where ? foreach-object foreach % sort-object sort measure-object measure group-object group format-table ft format-list fl format-wide fw out-string out-host oh out-null convertto-json convertfrom-json convertfrom-csv convertto-csv get-member gm get-unique gu compare-object compare";
+const FILTERS: &str = "\
+    select-object select where-object where ? foreach-object foreach % sort-object sort \
+    measure-object measure group-object group format-table ft format-list fl format-wide fw \
+    out-string out-host oh out-null convertto-json convertfrom-json convertfrom-csv convertto-csv \
+    get-member gm get-unique gu compare-object compare";
 /// Cmdlets that print something and change nothing.
-const QUESTIONS: &str = "write-output write echo write-host write-error write-warning write-verbose test-path resolve-path rvpa split-path get-date get-command gcm get-location gl pwd get-process gps get-filehash start-sleep sleep get-help clear-host cls";
+const QUESTIONS: &str = "\
+    write-output write echo write-host write-error write-warning write-verbose test-path \
+    resolve-path rvpa split-path get-date get-command gcm get-location gl pwd get-process gps \
+    get-filehash start-sleep sleep get-help clear-host cls";
 /// The parameters that take no value. PowerShell accepts any unambiguous prefix of a name.
-const SWITCHES: &str = "recurse force raw append nonewline noclobber passthru whatif confirm file directory hidden name wait simplematch casesensitive quiet list notmatch allmatches usebasicparsing verbose container";
+const SWITCHES: &str = "\
+    recurse force raw append nonewline noclobber passthru whatif confirm file directory hidden \
+    name wait simplematch casesensitive quiet list notmatch allmatches usebasicparsing verbose \
+    container";
 const PATHS: &str = "path literalpath filepath lp pspath";
 
 struct Parameters<'a> {

@@ -8,7 +8,9 @@ mod cmdlets;
 use crate::input::{MAX_NESTING, Unreadable};
 use crate::value::ANYTHING;
 
-const KEYWORDS: &str = "if elseif else foreach for while do until switch try catch finally function param return throw exit break continue trap begin process end";
+const KEYWORDS: &str = "\
+    if elseif else foreach for while do until switch try catch finally function param return throw \
+    exit break continue trap begin process end";
 
 /// One argument.
 #[derive(Debug, Clone, Default)]

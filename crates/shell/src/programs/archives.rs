@@ -14,7 +14,7 @@ const TAR: Program = tool("tar", Operands::Ignored).options(&[
         "-f -C -b --exclude --strip-components --transform --owner --group",
         Role::Text,
     ),
-    ("--file --directory", Role::Code),
+    ("--file --directory", Role::AbbreviableText),
     ("-T -X --files-from --exclude-from", Role::Reads),
     (
         "-I -F --use-compress-program --to-command --info-script --rsh-command",

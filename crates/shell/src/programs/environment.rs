@@ -11,14 +11,32 @@ use crate::wildcard::{Case, wildcard};
 /// program that may start others.
 #[rustfmt::skip]
 const VARIABLES: &[(&str, &str, Role)] = &[
-    ("GIT_PAGER PAGER GIT_EDITOR GIT_SEQUENCE_EDITOR EDITOR VISUAL GIT_EXTERNAL_DIFF GIT_SSH GIT_SSH_COMMAND GIT_ASKPASS \
-      SSH_ASKPASS GIT_PROXY_COMMAND GH_PAGER GH_EDITOR MANPAGER BAT_PAGER BROWSER", "* git man bat", Role::Runs),
-    ("RUSTC RUSTDOC RUSTC_WRAPPER RUSTC_WORKSPACE_WRAPPER CARGO_BUILD_RUSTC* CARGO_TARGET_*_RUNNER CARGO_TARGET_*_LINKER \
-      CC CXX LD AR NPM_CONFIG_SCRIPT_SHELL", "*", Role::Runs),
+    (
+        "GIT_PAGER PAGER GIT_EDITOR GIT_SEQUENCE_EDITOR EDITOR VISUAL GIT_EXTERNAL_DIFF GIT_SSH \
+         GIT_SSH_COMMAND GIT_ASKPASS SSH_ASKPASS GIT_PROXY_COMMAND GH_PAGER GH_EDITOR MANPAGER \
+         BAT_PAGER BROWSER",
+        "* git man bat",
+        Role::Runs,
+    ),
+    (
+        "RUSTC RUSTDOC RUSTC_WRAPPER RUSTC_WORKSPACE_WRAPPER CARGO_BUILD_RUSTC* \
+         CARGO_TARGET_*_RUNNER CARGO_TARGET_*_LINKER CC CXX LD AR NPM_CONFIG_SCRIPT_SHELL",
+        "*",
+        Role::Runs,
+    ),
     ("GIT_EXEC_PATH GIT_TEMPLATE_DIR", "* git", Role::Opaque),
     ("ENV", "bash sh dash zsh ksh", Role::Opaque),
-    ("BASH_ENV BASH_FUNC_* PS4 PROMPT_COMMAND SHELLOPTS ZDOTDIR", "* bash sh dash zsh ksh", Role::Opaque),
-    ("PERL5OPT PERL5DB RUBYOPT PYTHONSTARTUP PYTHONINSPECT JAVA_TOOL_OPTIONS TAR_OPTIONS NPM_CONFIG_USERCONFIG", "*", Role::Opaque),
+    (
+        "BASH_ENV BASH_FUNC_* PS4 PROMPT_COMMAND SHELLOPTS ZDOTDIR",
+        "* bash sh dash zsh ksh",
+        Role::Opaque,
+    ),
+    (
+        "PERL5OPT PERL5DB RUBYOPT PYTHONSTARTUP PYTHONINSPECT JAVA_TOOL_OPTIONS TAR_OPTIONS \
+         NPM_CONFIG_USERCONFIG",
+        "*",
+        Role::Opaque,
+    ),
     ("LESSOPEN LESSCLOSE LESSKEY*", "* git less", Role::Opaque),
     ("RIPGREP_CONFIG_PATH", "rg", Role::Opaque),
     ("AWKPATH AWKLIBPATH", "awk", Role::Opaque),

@@ -58,11 +58,20 @@ const ROWS: &[(&str, &[&str], Consequence)] = &[
     ("migrate", &["drop", "down -all"], DATABASE),
     ("sea-orm-cli", &["migrate fresh", "migrate reset", "migrate refresh"], DATABASE),
     ("graphile-migrate", &["reset"], DATABASE),
-    ("ace", &["migration:fresh", "migration:reset", "migration:refresh", "db:wipe", "db:truncate"], DATABASE),
+    (
+        "ace",
+        &["migration:fresh", "migration:reset", "migration:refresh", "db:wipe", "db:truncate"],
+        DATABASE,
+    ),
     ("flask", &["db downgrade base"], DATABASE),
     ("pscale", &["database delete", "branch delete"], DATABASE),
     ("neon neonctl", &["databases delete", "branches delete", "projects delete"], DATABASE),
-    ("rails rake", &["db:drop*", "db:reset*", "db:purge*", "db:truncate_all", "db:schema:load*", "db:migrate:reset", "db:seed:replant"], DATABASE),
+    (
+        "rails rake",
+        &["db:drop*", "db:reset*", "db:purge*", "db:truncate_all", "db:schema:load*",
+          "db:migrate:reset", "db:seed:replant"],
+        DATABASE,
+    ),
     ("manage.py django-admin", &["flush", "reset_db", "migrate ?* zero"], DATABASE),
     ("artisan", &["migrate:fresh", "migrate:reset", "migrate:refresh", "db:wipe"], DATABASE),
     ("console", &["doctrine:database:drop", "doctrine:schema:drop"], DATABASE),
@@ -80,22 +89,42 @@ const ROWS: &[(&str, &[&str], Consequence)] = &[
     ("heroku", &["pg:reset"], DATABASE),
     ("turso", &["db destroy"], DATABASE),
     ("wrangler", &["d1 delete"], DATABASE),
-    ("aws", &["rds delete-db-instance", "rds delete-db-cluster", "dynamodb delete-table"], DATABASE),
+    (
+        "aws",
+        &["rds delete-db-instance", "rds delete-db-cluster", "dynamodb delete-table"],
+        DATABASE,
+    ),
     ("gcloud", &["sql ?* delete"], DATABASE),
 
-    ("terraform tofu terragrunt", &["destroy", "apply -destroy", "apply --destroy", "run-all destroy"], INFRASTRUCTURE),
+    (
+        "terraform tofu terragrunt",
+        &["destroy", "apply -destroy", "apply --destroy", "run-all destroy"],
+        INFRASTRUCTURE,
+    ),
     ("pulumi cdk cdktf", &["destroy", "down"], INFRASTRUCTURE),
     ("serverless sls sst", &["remove"], INFRASTRUCTURE),
-    ("aws", &["cloudformation delete-stack", "ec2 terminate-instances", "eks delete-cluster"], INFRASTRUCTURE),
-    ("gcloud", &["projects delete", "compute instances delete", "container clusters delete"], INFRASTRUCTURE),
+    (
+        "aws",
+        &["cloudformation delete-stack", "ec2 terminate-instances", "eks delete-cluster"],
+        INFRASTRUCTURE,
+    ),
+    (
+        "gcloud",
+        &["projects delete", "compute instances delete", "container clusters delete"],
+        INFRASTRUCTURE,
+    ),
     ("az", &["group delete", "aks delete", "vm delete"], INFRASTRUCTURE),
     ("heroku", &["apps:destroy"], INFRASTRUCTURE),
     ("fly flyctl", &["apps destroy"], INFRASTRUCTURE),
     ("kubectl oc", &["delete", "replace --force", "apply --prune"], CLUSTER),
     ("helm", &["uninstall", "delete", "del", "un"], CLUSTER),
     ("eksctl", &["delete"], CLUSTER),
-    ("docker podman", &["volume rm", "volume remove", "volume prune", "system prune --volumes", "system reset",
-                        "compose down -v", "compose down --volumes"], VOLUMES),
+    (
+        "docker podman",
+        &["volume rm", "volume remove", "volume prune", "system prune --volumes", "system reset",
+          "compose down -v", "compose down --volumes"],
+        VOLUMES,
+    ),
     ("docker-compose podman-compose", &["down -v", "down --volumes"], VOLUMES),
     ("aws", &["ec2 delete-volume"], VOLUMES),
     ("gcloud", &["compute disks delete"], VOLUMES),
@@ -113,13 +142,27 @@ const ROWS: &[(&str, &[&str], Consequence)] = &[
     ("diskutil", &["erase*", "zeroDisk", "secureErase", "partitionDisk", "reformat"], DISK),
     ("cryptsetup", &["luksFormat", "erase"], DISK),
 
-    ("gh", &["auth token", "auth status --show-token", "auth status -t", "auth git-credential get"], PrintsToken),
+    (
+        "gh",
+        &["auth token", "auth status --show-token", "auth status -t", "auth git-credential get"],
+        PrintsToken,
+    ),
     ("glab", &["auth status --show-token", "auth status -t", "config get token"], PrintsToken),
     ("git", &["credential fill", "credential-* get"], PrintsToken),
-    ("gcloud", &["auth print-*-token", "auth application-default print-access-token", "secrets versions access"], PrintsToken),
-    ("aws", &["configure export-credentials", "configure get *secret_access_key", "configure get *session_token", "ecr get-login*",
-              "ecr get-authorization-token", "eks get-token", "sts get-session-token", "sts assume-role",
-              "codeartifact get-authorization-token", "secretsmanager get-secret-value"], PrintsToken),
+    (
+        "gcloud",
+        &["auth print-*-token", "auth application-default print-access-token",
+          "secrets versions access"],
+        PrintsToken,
+    ),
+    (
+        "aws",
+        &["configure export-credentials", "configure get *secret_access_key",
+          "configure get *session_token", "ecr get-login*", "ecr get-authorization-token",
+          "eks get-token", "sts get-session-token", "sts assume-role",
+          "codeartifact get-authorization-token", "secretsmanager get-secret-value"],
+        PrintsToken,
+    ),
     ("az", &["account get-access-token", "keyvault secret show"], PrintsToken),
     ("kubectl oc", &["config view --raw", "create token", "whoami -t"], PrintsToken),
     ("security", &["find-*-password -w", "find-*-password -g", "dump-keychain -d"], PrintsToken),
@@ -137,8 +180,11 @@ type Language = fn(&str) -> bool;
 /// Clients that run the statements in their arguments, on their input, or in a file after `-f`.
 #[rustfmt::skip]
 const CLIENTS: &[(&str, Language)] = &[
-    ("psql pgcli mysql mariadb mycli sqlite3 litecli duckdb sqlcmd sqlplus clickhouse clickhouse-client cockroach cqlsh usql \
-      bq snowsql turso wrangler prisma supabase", queries::sql_destroys),
+    (
+        "psql pgcli mysql mariadb mycli sqlite3 litecli duckdb sqlcmd sqlplus clickhouse \
+         clickhouse-client cockroach cqlsh usql bq snowsql turso wrangler prisma supabase",
+        queries::sql_destroys,
+    ),
     ("mongo mongosh", queries::mongo_destroys),
     ("redis-cli valkey-cli", queries::redis_destroys),
 ];

@@ -7,33 +7,76 @@ use crate::text::listed;
 use crate::value;
 
 /// Programs that answer `--version` and `--help` without doing anything else.
-const KNOWN_TOOLS: &str = "node npm npx pnpm yarn bun deno tsc python pip uv poetry pdm ruff pytest go cargo rustc rustup java javac mvn gradle ruby gem bundle php composer dotnet gcc g++ clang make cmake docker kubectl helm terraform gh jj bash zsh pwsh curl psql sqlite3 perl checkrein golangci-lint tar unzip";
+const KNOWN_TOOLS: &str = "\
+    node npm npx pnpm yarn bun deno tsc python pip uv poetry pdm ruff pytest go cargo rustc rustup \
+    java javac mvn gradle ruby gem bundle php composer dotnet gcc g++ clang make cmake docker \
+    kubectl helm terraform gh jj bash zsh pwsh curl psql sqlite3 perl checkrein golangci-lint tar \
+    unzip";
 
 /// Each row has programs, the leading words of their read-only commands, and the options that make
 /// such a command do more. `*` is any one word.
 #[rustfmt::skip]
 const QUESTIONS: &[(&str, &[&str], &str)] = &[
-    ("gh", &["pr view", "pr list", "pr diff", "pr checks", "pr status", "issue view", "issue list", "issue status", "run view", "run list", "run watch",
-        "repo view", "repo list", "release view", "release list", "workflow view", "workflow list", "label list", "search *", "auth status", "status",
-        "gist view", "gist list", "cache list", "ruleset list", "ruleset view", "version"], "-w --web -t --show-token"),
-    ("glab", &["mr view", "mr list", "mr diff", "issue view", "issue list", "ci list", "ci status", "repo view"], "-w --web"),
-    ("npm pnpm", &["ls", "list", "ll", "view", "info", "show", "outdated", "explain", "why", "root", "prefix", "search", "pkg get"], ""),
+    (
+        "gh",
+        &["pr view", "pr list", "pr diff", "pr checks", "pr status", "issue view", "issue list",
+          "issue status", "run view", "run list", "run watch", "repo view", "repo list",
+          "release view", "release list", "workflow view", "workflow list", "label list",
+          "search *", "auth status", "status", "gist view", "gist list", "cache list",
+          "ruleset list", "ruleset view", "version"],
+        "-w --web -t --show-token",
+    ),
+    (
+        "glab",
+        &["mr view", "mr list", "mr diff", "issue view", "issue list", "ci list", "ci status",
+          "repo view"],
+        "-w --web",
+    ),
+    (
+        "npm pnpm",
+        &["ls", "list", "ll", "view", "info", "show", "outdated", "explain", "why", "root",
+          "prefix", "search", "pkg get"],
+        "",
+    ),
     ("yarn", &["list", "info", "why", "outdated", "npm info", "workspaces list"], ""),
     ("bun", &["pm ls", "info", "why", "outdated"], ""),
     ("pip", &["list", "show", "freeze", "check", "index versions"], "--log --python"),
-    ("uv", &["pip list", "pip show", "pip freeze", "pip tree", "pip check", "python list", "tool list", "tree", "lock --check", "lock --locked",
-        "lock --check-exists", "lock --dry-run"], "-p --python -U --upgrade -P --upgrade-package"),
+    (
+        "uv",
+        &["pip list", "pip show", "pip freeze", "pip tree", "pip check", "python list",
+          "tool list", "tree", "lock --check", "lock --locked", "lock --check-exists",
+          "lock --dry-run"],
+        "-p --python -U --upgrade -P --upgrade-package",
+    ),
     ("poetry", &["show", "check", "env info"], ""),
-    ("go", &["doc", "version", "env", "list", "help", "mod graph", "mod why"], "-w -http -toolexec -exec -mod -export -compiled"),
-    ("cargo", &["tree", "metadata", "search", "info", "pkgid", "locate-project", "version"], "--config -Z"),
+    (
+        "go",
+        &["doc", "version", "env", "list", "help", "mod graph", "mod why"],
+        "-w -http -toolexec -exec -mod -export -compiled",
+    ),
+    (
+        "cargo",
+        &["tree", "metadata", "search", "info", "pkgid", "locate-project", "version"],
+        "--config -Z",
+    ),
     ("rustup", &["show", "toolchain list", "target list", "which"], ""),
     ("gem brew", &["list", "info", "search", "outdated"], ""),
     ("bundle composer", &["show", "list", "info", "outdated"], ""),
     ("dpkg", &["-l", "-L", "-s", "-S"], ""),
-    ("docker podman", &["ps", "images", "version", "info", "logs", "top", "image ls", "container ls", "volume ls", "network ls", "compose ps", "compose logs"], ""),
+    (
+        "docker podman",
+        &["ps", "images", "version", "info", "logs", "top", "image ls", "container ls",
+          "volume ls", "network ls", "compose ps", "compose logs"],
+        "",
+    ),
     ("git", &["ls-remote"], "--upload-pack -u --exec"),
-    ("jj", &["diff", "log", "show", "status", "st", "root", "evolog", "interdiff", "file list", "file show", "file annotate", "bookmark list", "op log",
-        "workspace list", "workspace root", "git remote list", "version"], "--tool --config --config-file --config-toml"),
+    (
+        "jj",
+        &["diff", "log", "show", "status", "st", "root", "evolog", "interdiff", "file list",
+          "file show", "file annotate", "bookmark list", "op log", "workspace list",
+          "workspace root", "git remote list", "version"],
+        "--tool --config --config-file --config-toml",
+    ),
     ("unzip", &["-l", "-Z", "-Z1", "-t", "-v"], "-d -o -T"),
     ("zipinfo pgrep pstree pidof lsof free lscpu sw_vers arch", &[""], "-D"),
     ("ss netstat", &[""], "-K --kill -D --diag"),

@@ -110,8 +110,12 @@ impl Call<'_, '_> {
         self.invocation.needs_grant &= !(program.needs_no_grant && trusted);
         let arguments = program.parse(words);
         // BSD's `sed -i ''` takes an empty suffix as a word of its own.
-        let skipped = usize::from(program.leading.is_some_and(|unless| !arguments.has(unless)))
-            + usize::from(arguments.has(program.edits_with) && arguments.operand(0) == Some(""));
+        let skipped =
+            usize::from(
+                program
+                    .skips_first_unless
+                    .is_some_and(|unless| !arguments.has(unless)),
+            ) + usize::from(arguments.has(program.edits_with) && arguments.operand(0) == Some(""));
         let operands = arguments.operands_from(skipped);
         let could_be_option =
             |word: &String| word.starts_with(ANYTHING) || word.starts_with(&format!("-{ANYTHING}"));

@@ -36,7 +36,7 @@ pub enum Role {
     Text,
     /// Like `Text`, but an abbreviation of the option is recognised too. Use it where a `special`
     /// function looks for the option.
-    Code,
+    AbbreviableText,
     /// Text that is there only if joined to the option, as in `-i.bak`.
     JoinedText,
     /// The option takes two values: a name, and then text. For `NamedFile` the second is a file
@@ -67,7 +67,7 @@ pub struct Program {
     pub switches: Option<&'static str>,
     /// If given, the first operand is a pattern or a mode and not a file, unless one of these
     /// options supplied it.
-    pub leading: Option<&'static str>,
+    pub skips_first_unless: Option<&'static str>,
     /// Options that turn reading into editing.
     pub edits_with: &'static str,
     /// Options that turn editing into reading, or replacing into appending.
@@ -103,7 +103,7 @@ pub const fn tool(names: &'static str, operands: Operands) -> Program {
         operands,
         options: &[],
         switches: None,
-        leading: None,
+        skips_first_unless: None,
         edits_with: "",
         checks_with: "",
         options_first: false,
@@ -155,9 +155,14 @@ impl Program {
         Self { options, ..self }
     }
 
-    pub const fn leading(self, unless: &'static str) -> Self {
+    /// The first operand is no file, as with the duration in `timeout 5 make`.
+    pub const fn skips_first(self) -> Self {
+        self.skips_first_unless("")
+    }
+
+    pub const fn skips_first_unless(self, options: &'static str) -> Self {
         Self {
-            leading: Some(unless),
+            skips_first_unless: Some(options),
             ..self
         }
     }

@@ -10,7 +10,9 @@ use crate::value;
 
 /// These programs use a key or a file of variables without printing it, or open it for a person.
 /// Handing them a file does not count as a read.
-const USERS_OF_SECRETS: &str = "ssh ssh-add ssh-keygen sftp autossh code open xdg-open direnv docker docker-compose podman sops dotenvx keytool";
+const USERS_OF_SECRETS: &str = "\
+    ssh ssh-add ssh-keygen sftp autossh code open xdg-open direnv docker docker-compose podman \
+    sops dotenvx keytool";
 
 /// A file that is handed to an unknown program is taken to be read. If the program's name or
 /// options suggest a formatter, the file may be written too.

@@ -11,13 +11,14 @@ use crate::wildcard::{Case, wildcard};
 
 const CHOOSES_HOOKS: &str =
     "core.hookspath hook.* include.path includeif.* init.templatedir core.worktree";
-const NAMES_COMMAND: &str = "core.pager core.editor core.sshcommand core.askpass core.fsmonitor core.gitproxy \
-     core.alternaterefscommand sequence.editor pager.* diff.external diff.*.command \
-     diff.*.textconv difftool.*.cmd difftool.*.path merge.*.driver mergetool.*.cmd \
-     mergetool.*.path filter.*.clean filter.*.smudge filter.*.process gpg.program gpg.*.program \
-     gpg.ssh.defaultkeycommand credential.helper credential.*.helper interactive.difffilter \
-     remote.*.uploadpack remote.*.receivepack uploadpack.packobjectshook trailer.*.cmd \
-     trailer.*.command browser.*.cmd man.*.cmd tar.*.command submodule.*.update";
+const NAMES_COMMAND: &str = "\
+    core.pager core.editor core.sshcommand core.askpass core.fsmonitor core.gitproxy \
+    core.alternaterefscommand sequence.editor pager.* diff.external diff.*.command diff.*.textconv \
+    difftool.*.cmd difftool.*.path merge.*.driver mergetool.*.cmd mergetool.*.path filter.*.clean \
+    filter.*.smudge filter.*.process gpg.program gpg.*.program gpg.ssh.defaultkeycommand \
+    credential.helper credential.*.helper interactive.difffilter remote.*.uploadpack \
+    remote.*.receivepack uploadpack.packobjectshook trailer.*.cmd trailer.*.command browser.*.cmd \
+    man.*.cmd tar.*.command submodule.*.update";
 const NAMES_OUTPUT: &str = "trace2.*target";
 
 fn is(keys: &str, key: &str) -> bool {
