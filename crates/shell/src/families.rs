@@ -23,68 +23,34 @@ const GLOBAL_OPTIONS: &[(&str, &str)] = &[
 ];
 
 /// Subcommands that mean the same as the first of their list.
+#[rustfmt::skip]
 const SUBCOMMAND_SYNONYMS: &[(&str, &[&str])] = &[
     (
         "npm",
-        &[
-            "install i in add",
-            "test t tst",
-            "uninstall remove rm r un",
-            "run run-script",
-            "exec x",
-            "update up upgrade",
-        ],
+        &["install i in add", "test t tst", "uninstall remove rm r un", "run run-script", "exec x",
+          "update up upgrade"],
     ),
     (
         "pnpm yarn bun",
-        &[
-            "install i",
-            "test t",
-            "remove rm uninstall un",
-            "run run-script",
-            "update up upgrade",
-        ],
+        &["install i", "test t", "remove rm uninstall un", "run run-script", "update up upgrade"],
     ),
-    (
-        "cargo",
-        &[
-            "build b",
-            "check c",
-            "test t",
-            "run r",
-            "doc d",
-            "remove rm",
-        ],
-    ),
+    ("cargo", &["build b", "check c", "test t", "run r", "doc d", "remove rm"]),
 ];
 
 /// Flags that mean the same as the first of their list, by program or `program:subcommand`.
+#[rustfmt::skip]
 const FLAG_SYNONYMS: &[(&str, &[&str])] = &[
-    (
-        "git:push",
-        &[
-            "--force -f",
-            "--delete -d",
-            "--set-upstream -u",
-            "--dry-run -n",
-        ],
-    ),
+    ("git:push", &["--force -f", "--delete -d", "--set-upstream -u", "--dry-run -n"]),
     (
         "git:clean git:add git:rm git:mv git:checkout git:switch git:tag git:branch git:fetch \
          git:worktree",
         &["--force -f", "--delete -d"],
     ),
-    (
-        "git:commit",
-        &["--all -a", "--no-verify -n", "--message -m"],
-    ),
+    ("git:commit", &["--all -a", "--no-verify -n", "--message -m"]),
     ("git:rebase", &["--interactive -i"]),
     ("rm cp mv chmod chown", &["--recursive -r -R", "--force -f"]),
     ("sed", &["--in-place -i"]),
-    (
-        "npm pnpm yarn bun",
-        &["--global -g", "--save-dev -D --dev", "--force -f"],
-    ),
+    ("npm pnpm yarn bun", &["--global -g", "--save-dev -D --dev", "--force -f"]),
     ("docker podman", &["--force -f", "--all -a"]),
     ("curl", &["--request -X", "--insecure -k", "--data -d"]),
 ];
@@ -137,14 +103,11 @@ fn usual<'a>(
             .filter(|(names, _)| owners.iter().any(|owner| listed(names, owner)))
             .flat_map(|(_, lists)| *lists)
     };
-    let abbreviated = || {
-        lists().find(|list| {
-            abbreviations == Abbreviations::Accepted && word.len() > 3 && list.starts_with(word)
-        })
-    };
-    lists()
-        .find(|list| listed(list, word))
-        .or_else(abbreviated)
+    let mut found = lists().find(|list| listed(list, word));
+    if found.is_none() && abbreviations == Abbreviations::Accepted && word.len() > 3 {
+        found = lists().find(|list| list.starts_with(word));
+    }
+    found
         .and_then(|list| list.split(' ').next())
         .unwrap_or(word)
 }
@@ -179,6 +142,7 @@ pub fn usual_words<'a>(program: &str, arguments: &'a [String]) -> Vec<&'a str> {
     {
         words.insert(0, "run");
     }
+    // `pnpm install left-pad` is `pnpm add left-pad`.
     if program == "pnpm"
         && words.first() == Some(&"install")
         && words.iter().skip(1).any(|word| !word.starts_with('-'))
@@ -194,44 +158,40 @@ pub fn usual_flags(program: &str, arguments: &[String]) -> Vec<String> {
         .first()
         .map_or("", String::as_str);
     let owners = [program, &format!("{program}:{subcommand}")];
-    let is_known = FLAG_SYNONYMS
-        .iter()
-        .any(|(names, _)| owners.iter().any(|owner| listed(names, owner)))
-        || program == "git";
+    let is_git = |wanted: &str| program == "git" && subcommand == wanted;
+    // An unknown program may spell a long option with one dash, so its words are not split.
+    let has_bundles = program == "git"
+        || FLAG_SYNONYMS
+            .iter()
+            .any(|(names, _)| owners.iter().any(|owner| listed(names, owner)));
+    let takes_value = |letter: char| is_git("commit") && "mFCc".contains(letter);
     let mut flags = Vec::new();
     let mut words = arguments.iter().take_while(|word| *word != "--");
     while let Some(word) = words.next() {
         match word.strip_prefix('-') {
-            Some(letters) if is_known && !letters.starts_with('-') => {
-                let valued = |letter: &char| {
-                    program == "git" && subcommand == "commit" && "mFCc".contains(*letter)
-                };
-                flags.extend(
-                    letters
-                        .chars()
-                        .take_while(|letter| !valued(letter))
-                        .chain(letters.chars().find(valued))
-                        .map(|letter| format!("-{letter}")),
-                );
-                if letters.chars().last().as_ref().is_some_and(valued) {
+            Some(letters) if has_bundles && !letters.starts_with('-') => {
+                for letter in letters.chars() {
+                    flags.push(format!("-{letter}"));
+                    if takes_value(letter) {
+                        break;
+                    }
+                }
+                if letters.ends_with(takes_value) {
                     words.next();
                 }
             }
-            Some(_) => flags.extend(
-                [word.clone()]
-                    .into_iter()
-                    .chain(word.split_once('=').map(|(name, _)| name.to_owned())),
-            ),
-            None if program == "git" && subcommand == "push" && word.starts_with('+') => {
-                flags.push("--force".into())
+            Some(_) => {
+                flags.push(word.clone());
+                if let Some((name, _)) = word.split_once('=') {
+                    flags.push(name.to_owned());
+                }
             }
-            None if program == "git" && subcommand == "push" && word.starts_with(':') => {
-                flags.push("--delete".into())
-            }
+            None if is_git("push") && word.starts_with('+') => flags.push("--force".into()),
+            None if is_git("push") && word.starts_with(':') => flags.push("--delete".into()),
             None => {}
         }
     }
-    if program == "git" && subcommand == "branch" && flags.iter().any(|flag| flag == "-D") {
+    if is_git("branch") && flags.iter().any(|flag| flag == "-D") {
         flags.retain(|flag| flag != "-D");
         flags.extend(["--delete".into(), "--force".into()]);
     }
@@ -243,22 +203,19 @@ pub fn usual_flags(program: &str, arguments: &[String]) -> Vec<String> {
 
 /// The name under which a program is described: `python3.12` is `python`, and `gsed` is `sed`.
 pub fn plain_name(program: &str) -> &str {
+    const GNU_TOOLS: &str =
+        "sed awk tar find xargs timeout cp mv rm ln sort head tail cat grep diff cut uniq tee";
     let name = text::base_name(program);
     let name = [".exe", ".cmd", ".bat", ".ps1"]
         .iter()
         .find_map(|ending| name.strip_suffix(ending))
         .unwrap_or(name);
     let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    if listed("python pip perl ruby php lua", unversioned) {
+        return unversioned;
+    }
     match name.strip_prefix('g') {
-        _ if listed("python pip perl ruby php lua", unversioned) => unversioned,
-        Some(rest)
-            if listed(
-                "sed awk tar find xargs timeout cp mv rm ln sort head tail cat grep diff cut uniq tee",
-                rest,
-            ) =>
-        {
-            rest
-        }
+        Some(tool) if listed(GNU_TOOLS, tool) => tool,
         _ => name,
     }
 }

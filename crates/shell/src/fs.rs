@@ -62,52 +62,52 @@ pub trait GitQueries {
 
 /// Follows `..` and symlinks as the kernel would, for a path that need not exist yet.
 pub fn resolve(disk: &dyn FileSystem, path: &Path) -> PathBuf {
-    const MAX_LINKS: u32 = 40;
-    fn follow(
-        disk: &dyn FileSystem,
-        mut resolved: PathBuf,
-        path: &Path,
-        links_left: &mut u32,
-    ) -> PathBuf {
-        for component in path.components() {
-            match component {
-                Component::CurDir => {}
-                Component::ParentDir => drop(resolved.pop()),
-                _ => {
-                    resolved.push(component);
-                    if let Some(target) = disk.link_target(&resolved)
-                        && *links_left > 0
-                    {
-                        *links_left -= 1;
-                        resolved.pop();
-                        resolved = follow(disk, resolved, &target, links_left);
-                    }
+    // The kernel gives up after this many links too, which ends a cycle.
+    let mut links_left = 40;
+    if disk.platform() == Platform::Linux {
+        return follow_links(disk, PathBuf::new(), path, &mut links_left);
+    }
+    let plain = plainly_spelt(disk, path);
+    let followed = follow_links(disk, PathBuf::new(), &plain, &mut links_left);
+    plainly_spelt(disk, &in_stored_case(disk, followed))
+}
+
+/// Where `path` leads from the folder `resolved`.
+fn follow_links(
+    disk: &dyn FileSystem,
+    mut resolved: PathBuf,
+    path: &Path,
+    links_left: &mut u32,
+) -> PathBuf {
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(resolved.pop()),
+            _ => {
+                resolved.push(component);
+                if let Some(target) = disk.link_target(&resolved)
+                    && *links_left > 0
+                {
+                    *links_left -= 1;
+                    resolved.pop();
+                    resolved = follow_links(disk, resolved, &target, links_left);
                 }
             }
         }
-        resolved
     }
-    if disk.platform() == Platform::Linux {
-        return follow(disk, PathBuf::new(), path, &mut { MAX_LINKS });
+    resolved
+}
+
+/// Spells the part of `path` that exists as the disk does.
+fn in_stored_case(disk: &dyn FileSystem, path: PathBuf) -> PathBuf {
+    for existing in path.ancestors() {
+        if let Some(stored) = disk.stored_spelling(existing)
+            && let Ok(rest) = path.strip_prefix(existing)
+        {
+            return stored.components().chain(rest.components()).collect();
+        }
     }
-    let followed = follow(disk, PathBuf::new(), &plainly_spelt(disk, path), &mut {
-        MAX_LINKS
-    });
-    let respelt = |existing: &Path| {
-        Some(
-            disk.stored_spelling(existing)?
-                .components()
-                .chain(followed.strip_prefix(existing).ok()?.components())
-                .collect::<PathBuf>(),
-        )
-    };
-    plainly_spelt(
-        disk,
-        &followed
-            .ancestors()
-            .find_map(respelt)
-            .unwrap_or(followed.clone()),
-    )
+    path
 }
 
 /// Works like [`resolve`] for many paths, and looks at each folder once.

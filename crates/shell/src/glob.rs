@@ -11,6 +11,14 @@ pub fn escape(text: &str) -> String {
         .collect()
 }
 
+fn unescape(pattern: &str) -> String {
+    // A NUL is in no command, so it can stand for an escaped backslash while the others go.
+    pattern
+        .replace("\\\\", "\0")
+        .replace('\\', "")
+        .replace('\0', "\\")
+}
+
 pub fn has_wildcard(text: &str) -> bool {
     text.contains(['*', '?'])
         || text
@@ -115,9 +123,9 @@ pub fn expand(
         let mut next = Vec::new();
         for folder in &found {
             let names = if segment == "**" {
-                // `**` is recursive, as in zsh and under `globstar`. That covers what plain bash matches.
-                // Dependency folders are skipped: they hold nobody's work, and would use up the
-                // budget.
+                // `**` is recursive, as in zsh and under `globstar`. That covers what plain bash
+                // matches. Dependency folders are skipped: they hold nobody's work, and would use
+                // up the budget.
                 let enter = |name: &str| {
                     visible(name) && !is_dependency_folder(disk, &cwd.join(folder).join(name))
                 };
@@ -138,12 +146,7 @@ pub fn expand(
                     .filter(|name| visible(name) && matches(segment, name))
                     .collect()
             } else {
-                vec![
-                    segment
-                        .replace("\\\\", "\0")
-                        .replace('\\', "")
-                        .replace('\0', "\\"),
-                ]
+                vec![unescape(segment)]
             };
             next.extend(
                 names

@@ -42,6 +42,15 @@ pub fn is_flag(word: &str) -> bool {
     word.len() > 1 && word.starts_with('-')
 }
 
+/// Whether `pattern` matches `word`, with or without a `./` in front of either.
+fn matches_path(pattern: &str, word: &str) -> bool {
+    wildcard(
+        pattern.trim_start_matches("./"),
+        word.trim_start_matches("./"),
+        Case::Exact,
+    )
+}
+
 impl Invocation {
     pub fn new(program: &str, arguments: &[String], cwd: &Path) -> Self {
         Self {
@@ -82,13 +91,12 @@ impl Invocation {
     /// The program and its subcommand, for a message. Other arguments are left out, since they may
     /// be secret.
     pub fn title(&self) -> String {
-        let subcommand = self
-            .subcommand()
-            .filter(|word| families::has_subcommands(self.name()) && word.len() < 24);
-        value::shown(&subcommand.map_or_else(
-            || self.program.clone(),
-            |word| format!("{} {word}", self.program),
-        ))
+        match self.subcommand() {
+            Some(word) if families::has_subcommands(self.name()) && word.len() < 24 => {
+                value::shown(&format!("{} {word}", self.program))
+            }
+            _ => value::shown(&self.program),
+        }
     }
 
     /// The invocation that an entry of `run` spells, to compare one entry with another.
@@ -108,12 +116,7 @@ impl Invocation {
             "*" => return true,
             "@inspect" => return self.inspects,
             path if path.contains('/') => {
-                self.program.contains('/')
-                    && wildcard(
-                        path.trim_start_matches("./"),
-                        self.program.trim_start_matches("./"),
-                        Case::Exact,
-                    )
+                self.program.contains('/') && matches_path(path, &self.program)
             }
             name => {
                 self.is_system_program() && wildcard(plain_name(name), self.name(), Case::Exact)
@@ -125,16 +128,13 @@ impl Invocation {
             .rposition(|word| !is_flag(word) && *word != "*")
             .map_or(0, |last| last + 1);
         let words = self.words();
-        let same_word = |(wanted, word): (&&str, &&str)| {
-            wildcard(
-                wanted.trim_start_matches("./"),
-                word.trim_start_matches("./"),
-                Case::Exact,
-            )
-        };
         same_program
             && words.len() >= leading
-            && wanted.iter().zip(&words).take(leading).all(same_word)
+            && wanted
+                .iter()
+                .zip(&words)
+                .take(leading)
+                .all(|(wanted, word)| matches_path(wanted, word))
             && self.has_flags_of(arguments)
     }
 
@@ -156,21 +156,22 @@ impl Invocation {
         }
         let mut wanted = wanted.iter().filter(|word| !is_flag(word)).peekable();
         let mut may_skip = false;
+        // A word after a flag may be that flag's value, so it is passed over if it does not match.
         let mut follows_flag = false;
         for word in self.words() {
             // A lone `*` stands for any words.
             while wanted.next_if(|wanted| **wanted == "*").is_some() {
                 may_skip = true;
             }
-            if !is_flag(word)
-                && wanted
+            if !is_flag(word) {
+                if wanted
                     .next_if(|wanted| wildcard(wanted, word, Case::Ignored))
                     .is_some()
-            {
-                may_skip = false;
-            // A word after a flag may be that flag's value, so it is passed over if it does not match.
-            } else if !is_flag(word) && !follows_flag && !may_skip {
-                break;
+                {
+                    may_skip = false;
+                } else if !follows_flag && !may_skip {
+                    break;
+                }
             }
             follows_flag = is_flag(word) && !word.contains('=');
         }
@@ -179,14 +180,15 @@ impl Invocation {
 
     fn has_flags_of(&self, entry: &[String]) -> bool {
         let wanted = families::usual_flags(self.name(), entry);
-        wanted.is_empty() || {
-            let present = families::usual_flags(self.name(), &self.arguments);
-            wanted.iter().all(|wanted| {
-                present
-                    .iter()
-                    .any(|flag| wildcard(wanted, flag, Case::Exact))
-            })
+        if wanted.is_empty() {
+            return true;
         }
+        let present = families::usual_flags(self.name(), &self.arguments);
+        wanted.iter().all(|wanted| {
+            present
+                .iter()
+                .any(|flag| wildcard(wanted, flag, Case::Exact))
+        })
     }
 }
 

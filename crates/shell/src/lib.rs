@@ -31,7 +31,8 @@ pub use crate::invocation::{Invocation, is_flag};
 pub use crate::parse::plain_words;
 pub use crate::programs::harms::harm_of_sql;
 
-/// Every effect that `command` may have, in the order met. Only a write may come twice, with unknown code in between.
+/// Every effect that `command` may have, in the order met. Only a write may come twice, with
+/// unknown code in between.
 pub fn effects(command: &str, surroundings: &Surroundings) -> Result<Vec<Effect>, Unreadable> {
     if command.len() > MAX_COMMAND_BYTES {
         return Err(Unreadable::TooLong);

@@ -32,7 +32,8 @@ impl Platform {
         self != Self::Linux
     }
 
-    /// One spelling for all the ways of writing a path, with `/` between its names. Letter case is left as it is.
+    /// One spelling for all the ways of writing a path, with `/` between its names. Letter case
+    /// is left as it is.
     pub fn path(self, text: &str) -> Cow<'_, str> {
         match self {
             Self::Linux => text.into(),
@@ -87,7 +88,8 @@ fn windows_path(text: &str) -> String {
     let (drive, rest) = text
         .split_at_checked(if has_drive { 2 } else { 0 })
         .unwrap_or_default();
-    // Windows drops the dots and spaces that end a name, and what follows a colon is a stream of the same file.
+    // Windows drops the dots and spaces that end a name, and what follows a colon is a stream of
+    // the same file.
     let names = rest.split('/').map(|name| match name {
         "." | ".." => name,
         _ => name

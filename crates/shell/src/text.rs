@@ -8,6 +8,14 @@ pub fn listed(list: &str, word: &str) -> bool {
     list.contains(word) && list.split_ascii_whitespace().any(|entry| entry == word)
 }
 
+/// The text before the first `separator`, and the text after it if there is one.
+pub(crate) fn split_optional(text: &str, separator: char) -> (&str, Option<&str>) {
+    match text.split_once(separator) {
+        Some((before, after)) => (before, Some(after)),
+        None => (text, None),
+    }
+}
+
 /// The last segment of a path.
 pub fn base_name(path: &str) -> &str {
     path.trim_end_matches('/')

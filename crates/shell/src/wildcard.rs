@@ -49,3 +49,10 @@ pub fn wildcard(pattern: &str, text: &str, case: Case) -> bool {
         }
     }
 }
+
+/// Whether any of the space-separated `patterns` matches `text`, in any letter case.
+pub(crate) fn matches_any(patterns: &str, text: &str) -> bool {
+    patterns
+        .split_ascii_whitespace()
+        .any(|pattern| wildcard(pattern, text, Case::Ignored))
+}

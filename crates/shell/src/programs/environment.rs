@@ -5,7 +5,7 @@ use crate::programs::spec::Role;
 use crate::programs::{Call, git};
 use crate::text::listed;
 use crate::value;
-use crate::wildcard::{Case, wildcard};
+use crate::wildcard::matches_any;
 
 /// Each row has variables, the programs that obey them, and what their value is. `*` stands for any
 /// program that may start others.
@@ -55,12 +55,6 @@ const OPTION_VARIABLES: &[(&str, &str)] = &[
     ),
     ("GOFLAGS", "-toolexec -exec"),
 ];
-
-fn named_in(patterns: &str, variable: &str) -> bool {
-    patterns
-        .split_ascii_whitespace()
-        .any(|pattern| wildcard(pattern, variable, Case::Ignored))
-}
 
 pub fn describe(call: &mut Call) {
     let names: Vec<_> = call
@@ -114,7 +108,7 @@ fn role(call: &Call, variable: &str) -> Option<Role> {
     };
     VARIABLES
         .iter()
-        .find(|(names, programs, _)| named_in(names, variable) && obeys(programs))
+        .find(|(names, programs, _)| matches_any(names, variable) && obeys(programs))
         .map(|(.., role)| *role)
 }
 
@@ -127,8 +121,8 @@ fn loads_code(call: &Call, variable: &str, text: &str) -> bool {
     let has_option = |options: &str| {
         !value::has_known_folder(text) || text.split([' ', '=']).any(|word| listed(options, word))
     };
-    (named_in("LD_PRELOAD LD_AUDIT LD_LIBRARY_PATH DYLD_*", variable) && !text.is_empty())
+    (matches_any("LD_PRELOAD LD_AUDIT LD_LIBRARY_PATH DYLD_*", variable) && !text.is_empty())
         || OPTION_VARIABLES
             .iter()
-            .any(|(names, options)| named_in(names, variable) && has_option(options))
+            .any(|(names, options)| matches_any(names, variable) && has_option(options))
 }

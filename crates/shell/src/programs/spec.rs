@@ -2,7 +2,7 @@
 //! arguments apart by that description.
 
 use crate::programs::Call;
-use crate::text::listed;
+use crate::text::{listed, split_optional};
 
 /// What a program does with its operands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -269,9 +269,7 @@ impl Program {
                 }
                 continue;
             }
-            let (name, joined) = word
-                .split_once('=')
-                .map_or((word.as_str(), None), |(name, value)| (name, Some(value)));
+            let (name, joined) = split_optional(word, '=');
             let is_whole_option = self
                 .options
                 .iter()

@@ -7,7 +7,7 @@ use crate::programs::spec::Arguments;
 use crate::text::listed;
 use crate::value;
 use crate::walk::Stream;
-use crate::wildcard::{Case, wildcard};
+use crate::wildcard::matches_any;
 
 const CHOOSES_HOOKS: &str =
     "core.hookspath hook.* include.path includeif.* init.templatedir core.worktree";
@@ -20,11 +20,6 @@ const NAMES_COMMAND: &str = "\
     remote.*.receivepack uploadpack.packobjectshook trailer.*.cmd trailer.*.command browser.*.cmd \
     man.*.cmd tar.*.command submodule.*.update";
 const NAMES_OUTPUT: &str = "trace2.*target";
-
-fn is(keys: &str, key: &str) -> bool {
-    keys.split_ascii_whitespace()
-        .any(|pattern| wildcard(pattern, key, Case::Ignored))
-}
 
 fn is_switch(text: &str) -> bool {
     text.is_empty() || listed("true false yes no on off 0 1", text)
@@ -43,15 +38,15 @@ fn reaches_hooks(call: &Call) -> bool {
 pub fn inline_setting(call: &mut Call, key: &str, text: &str) {
     if !value::is_literal(key) {
         call.unknown("a git setting that is computed");
-    } else if is(CHOOSES_HOOKS, key) && reaches_hooks(call) {
+    } else if matches_any(CHOOSES_HOOKS, key) && reaches_hooks(call) {
         call.evades(Evasion::SkipsGitHooks(format!("setting {key}")));
-    } else if is(CHOOSES_HOOKS, key) && text != "/dev/null" {
+    } else if matches_any(CHOOSES_HOOKS, key) && text != "/dev/null" {
         call.unknown(format!("the git setting `{key}`, which changes what runs"));
-    } else if is(NAMES_COMMAND, key) && !is_switch(text) {
+    } else if matches_any(NAMES_COMMAND, key) && !is_switch(text) {
         let variables = std::mem::take(&mut call.state.variables);
         call.probable_shell(text.trim_start_matches('!'));
         call.state.variables = variables;
-    } else if is(NAMES_OUTPUT, key) && !is_switch(text) {
+    } else if matches_any(NAMES_OUTPUT, key) && !is_switch(text) {
         call.write(text);
     }
 }
@@ -74,7 +69,7 @@ pub fn configuration_variables(call: &mut Call) {
         };
         if let (Some(key), text) = (part("KEY"), part("VALUE").unwrap_or_default()) {
             inline_setting(call, &key, &text);
-            if is("alias.*", &key) {
+            if matches_any("alias.*", &key) {
                 stored_setting(call, &key, Some(&text));
             }
         }
@@ -148,7 +143,7 @@ pub fn config(call: &mut Call, arguments: &Arguments) {
     } else if is_wholesale {
         if !operands
             .iter()
-            .all(|section| is("branch.* remote.* submodule.* user", section))
+            .all(|section| matches_any("branch.* remote.* submodule.* user", section))
             || operands.is_empty()
         {
             call.evades(Evasion::ConfiguresGit("a whole section".into()));
@@ -169,12 +164,12 @@ pub fn config(call: &mut Call, arguments: &Arguments) {
 /// Judges a setting that outlasts the command. Only those that choose hooks or run a program
 /// matter, and not names, remotes and the like.
 fn stored_setting(call: &mut Call, key: &str, text: Option<&str>) {
-    let names_command =
-        is(NAMES_COMMAND, key) && text.is_some_and(|text| !is_switch(text) && text != "cat");
-    if is(CHOOSES_HOOKS, key) || names_command || !value::is_literal(key) {
+    let names_command = matches_any(NAMES_COMMAND, key)
+        && text.is_some_and(|text| !is_switch(text) && text != "cat");
+    if matches_any(CHOOSES_HOOKS, key) || names_command || !value::is_literal(key) {
         call.evades(Evasion::ConfiguresGit(value::shown(key)));
     } else if let Some(alias) = text
-        && is("alias.*", key)
+        && matches_any("alias.*", key)
     {
         call.launch(|call| run_alias(call, alias, &[]));
     }
