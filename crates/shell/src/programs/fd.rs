@@ -53,8 +53,5 @@ pub fn fd(call: &mut Call, _: &Arguments) {
         }
         execute(call, &command, &found, Execution::Each);
     }
-    call.walker.output = Stream::Paths {
-        found: found.as_slice().into(),
-        within: found.into(),
-    };
+    call.walker.output = Stream::paths(found);
 }

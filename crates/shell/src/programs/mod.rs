@@ -28,6 +28,7 @@ mod wrappers;
 use crate::effect::{Effect, Evasion, Reach};
 use crate::families;
 use crate::fs::normalize;
+use crate::input::Dialect;
 use crate::invocation::Invocation;
 use crate::programs::spec::{Arguments, Operands, Prints, Program, Role};
 use crate::text::listed;
@@ -384,7 +385,8 @@ impl Call<'_, '_> {
     }
 
     fn shell(&mut self, source: &str, arguments: &[String]) {
-        self.walker.child_shell(source, arguments, &self.state);
+        self.walker
+            .child_shell(source, arguments, Dialect::Bash, &self.state);
     }
 
     /// Walks text that is probably shell code, such as a pager's command. Bad syntax there is an

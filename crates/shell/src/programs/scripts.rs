@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::effect::{Effect, Evasion};
 use crate::fs::{FileKind, FileSystem, normalize};
+use crate::input::Dialect;
 use crate::programs::Call;
 use crate::text::listed;
 use crate::wildcard::{Case, wildcard};
@@ -90,7 +91,7 @@ fn follow(call: &mut Call, folder: &Path, manifest: &Value, name: &str, passed: 
             };
             call.launch(|call| {
                 call.walker.keeping(is_judged, |walker| {
-                    walker.child_shell(&source, passed, &state)
+                    walker.child_shell(&source, passed, Dialect::Bash, &state)
                 })
             });
         }

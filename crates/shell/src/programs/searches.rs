@@ -90,10 +90,7 @@ pub fn grep(call: &mut Call, arguments: &Arguments) {
                 .iter()
                 .map(|folder| format!("{}/{BELOW}", folder.trim_end_matches('/'))),
         );
-        call.walker.output = Stream::Paths {
-            found: found.as_slice().into(),
-            within: found.into(),
-        };
+        call.walker.output = Stream::paths(found);
     } else if arguments.has("-q --quiet") {
     } else if is_ripgrep && recurses {
         through(call, paths, &ripgrep_search(arguments));

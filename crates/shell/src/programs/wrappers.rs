@@ -1,6 +1,6 @@
 //! Programs that start other programs in ways that the table cannot describe.
 
-use crate::effect::Evasion;
+use crate::effect::{Effect, Evasion};
 use crate::input::Dialect;
 use crate::parse::plain_words;
 use crate::programs::Call;
@@ -53,30 +53,33 @@ fn assign<'a>(call: &mut Call, words: &'a [String]) -> &'a [String] {
     words.get(assignments.len()..).unwrap_or_default()
 }
 
-/// Runs `start` with changed variables, which belong to the inner program and not to this one.
-fn with_own_variables(call: &mut Call, start: impl FnOnce(&mut Call)) {
+/// `sudo` and `cross-env`, which take `NAME=value` words before the command.
+pub fn with_assignments(call: &mut Call, arguments: &Arguments) {
+    // The variables belong to the inner program, and not to this one.
     let outer = call.state.clone();
-    start(call);
+    let command = assign(call, &arguments.operands);
+    call.launch(|call| call.start(command));
     call.state = outer;
 }
 
-pub fn with_assignments(call: &mut Call, arguments: &Arguments) {
-    with_own_variables(call, |call| {
-        let command = assign(call, &arguments.operands);
-        call.launch(|call| call.start(command));
-    });
+/// Splits `text` at spaces and quotes, as the shell does. `program` is put in front while it is
+/// parsed, so that the first word is not taken for an assignment or a keyword.
+fn arguments_in(program: &str, text: &str) -> Vec<String> {
+    match plain_words(&format!("{program} {text}")) {
+        Some(words) => words.into_iter().skip(1).collect(),
+        None => vec![ANYTHING.to_string()],
+    }
 }
 
 pub fn env(call: &mut Call, arguments: &Arguments) {
     let mut words = Vec::new();
     for text in arguments.values("-S --split-string") {
-        words.extend(
-            plain_words(&format!("env {text}")).map_or(vec![ANYTHING.to_string()], |split| {
-                split.into_iter().skip(1).collect()
-            }),
-        );
+        words.extend(arguments_in("env", text));
     }
-    let restarts = !words.is_empty();
+    // The words of `-S` may hold more options, so they go through `env` again.
+    if !words.is_empty() {
+        words.insert(0, "env".into());
+    }
     words.extend(
         arguments
             .operands
@@ -84,46 +87,39 @@ pub fn env(call: &mut Call, arguments: &Arguments) {
             .skip_while(|word| *word == "-")
             .cloned(),
     );
-    if restarts {
-        words.insert(0, "env".into());
-    }
     for name in arguments.values("-u --unset") {
         call.walker.changes_variable(name);
     }
-    without_environment(
-        call,
-        arguments.has("-i --ignore-environment") || arguments.operand(0) == Some("-"),
-        |call| {
-            with_own_variables(call, |call| {
-                call.walker.load_arguments(&mut call.state);
-                let mut command = assign(call, &words);
-                // In `env $(cat FILE) PROGRAM`, the computed word stands for the file's
-                // assignments.
-                if let [first, rest @ ..] = command
-                    && !value::is_literal(first)
-                    && !call.walker.secrets.in_arguments.is_empty()
-                {
-                    call.unknown("a variable whose name is computed");
-                    command = rest;
-                }
-                if command.is_empty() {
-                    call.walker.prints_variables(&[], &call.state);
-                }
-                call.start(command);
-            });
-        },
-    );
-}
-
-/// Runs `start`, and reports an evasion if the environment was cleared for a program that may
-/// change files. git's hooks recognise an agent by its variables, so they would take its commit for
-/// a person's.
-fn without_environment(call: &mut Call, clears: bool, start: impl FnOnce(&mut Call)) {
-    let before = call.walker.effect_count();
-    start(call);
-    if clears && call.walker.acts_since(before) {
+    let before = call.walker.effects_so_far().len();
+    start_from_env(call, &words);
+    // git's hooks recognise an agent by its variables, so without them they would take its commit
+    // for a person's.
+    let clears = arguments.has("-i --ignore-environment") || arguments.operand(0) == Some("-");
+    let mut started = call.walker.effects_so_far().iter().skip(before);
+    if clears && started.any(|effect| matches!(effect, Effect::Run(run) if !run.harmless)) {
         call.evades(Evasion::ClearsEnvironment);
     }
+}
+
+/// Follows what comes after the options of `env`: assignments, and then perhaps a command.
+fn start_from_env(call: &mut Call, words: &[String]) {
+    // The variables belong to the inner program, and not to `env`.
+    let outer = call.state.clone();
+    call.walker.load_arguments(&mut call.state);
+    let mut command = assign(call, words);
+    // In `env $(cat FILE) PROGRAM`, the computed word stands for the file's assignments.
+    if let [first, rest @ ..] = command
+        && !value::is_literal(first)
+        && !call.walker.secrets.in_arguments.is_empty()
+    {
+        call.unknown("a variable whose name is computed");
+        command = rest;
+    }
+    if command.is_empty() {
+        call.walker.prints_variables(&[], &call.state);
+    }
+    call.start(command);
+    call.state = outer;
 }
 
 /// Two programs have this name: the one from npm starts a command, and Python's has subcommands.
@@ -189,12 +185,15 @@ pub fn shell(call: &mut Call, _: &Arguments) {
     call.state.traces = letters.contains('x');
     match operands.split_first() {
         Some((source, rest)) if letters.contains('c') => {
-            if call.invocation.name() == "zsh" {
-                call.walker.next_dialect = Dialect::Zsh;
-            }
+            let dialect = match call.invocation.name() {
+                "zsh" => Dialect::Zsh,
+                _ => Dialect::Bash,
+            };
             call.state
                 .set("0", rest.first().map_or("sh", String::as_str));
-            call.shell(source, rest.get(1..).unwrap_or_default());
+            let parameters = rest.get(1..).unwrap_or_default();
+            call.walker
+                .child_shell(source, parameters, dialect, &call.state);
         }
         Some((file, rest)) if file == "/dev/fd/63" => {
             call.shell(&call.walker.last_process_output.content(), rest)
@@ -226,10 +225,7 @@ fn items(input: &Stream, split: Split) -> Vec<String> {
     let is_plain = whole_lines || !content.contains(['\'', '"', '\\']);
     match input {
         Stream::Paths { found, .. } => found.to_vec(),
-        Stream::Text(_) if !is_plain => plain_words(&format!("x {}", content.replace('\n', " ")))
-            .map_or(vec![ANYTHING.to_string()], |words| {
-                words.into_iter().skip(1).collect()
-            }),
+        Stream::Text(_) if !is_plain => arguments_in("x", &content.replace('\n', " ")),
         _ => {
             let separates =
                 |c: char| c == '\n' || c == '\0' || (!whole_lines && c.is_ascii_whitespace());

@@ -8,10 +8,19 @@ const MAX_ATOMS: usize = 2_000_000;
 /// A longer run of numbers stands as one unknown number.
 const MAX_SEQUENCE: u64 = 100;
 
+/// One unquoted character of a word, or a whole part in which braces mean nothing.
 #[derive(Clone, Copy)]
 enum Atom<'a> {
     Bare(char),
     Other(&'a Part),
+}
+
+/// A pair of braces that expands.
+struct Group<'a> {
+    /// The positions of `{` and `}` among the atoms.
+    open: usize,
+    close: usize,
+    options: Vec<Vec<Atom<'a>>>,
 }
 
 pub fn has_braces(word: &Word) -> bool {
@@ -34,7 +43,11 @@ pub fn expand(word: &Word) -> Option<Vec<Word>> {
     while let Some(atoms) = pending.pop() {
         match first_group(&atoms) {
             None => done.push(assemble(&atoms)),
-            Some((open, close, options)) => {
+            Some(Group {
+                open,
+                close,
+                options,
+            }) => {
                 let before = atoms.get(..open)?;
                 let after = atoms.get(close + 1..)?;
                 budget = budget.checked_sub(atoms.len().saturating_mul(options.len()))?;
@@ -53,9 +66,9 @@ pub fn expand(word: &Word) -> Option<Vec<Word>> {
     Some(done)
 }
 
-/// The first group to close that has a comma or is a sequence: where it opens and closes, and its
-/// options.
-fn first_group<'a>(atoms: &[Atom<'a>]) -> Option<(usize, usize, Vec<Vec<Atom<'a>>>)> {
+/// The first group to close that has a comma or is a sequence.
+fn first_group<'a>(atoms: &[Atom<'a>]) -> Option<Group<'a>> {
+    // For each group that is open, the positions of its `{` and its commas.
     let mut open: Vec<Vec<usize>> = Vec::new();
     for (index, atom) in atoms.iter().enumerate() {
         match atom {
@@ -79,7 +92,11 @@ fn first_group<'a>(atoms: &[Atom<'a>]) -> Option<(usize, usize, Vec<Vec<Atom<'a>
                     sequence(atoms.get(start + 1..index)?)
                 };
                 if let Some(options) = options {
-                    return Some((start, index, options));
+                    return Some(Group {
+                        open: start,
+                        close: index,
+                        options,
+                    });
                 }
             }
             _ => {}
@@ -88,19 +105,16 @@ fn first_group<'a>(atoms: &[Atom<'a>]) -> Option<(usize, usize, Vec<Vec<Atom<'a>
     None
 }
 
+/// The options of `{1..9}`, `{01..10..2}` or `{a..z}`.
 fn sequence<'a>(inside: &[Atom]) -> Option<Vec<Vec<Atom<'a>>>> {
-    let bare = |atom: &Atom| {
-        if let Atom::Bare(c) = atom {
-            Some(*c)
-        } else {
-            None
-        }
-    };
-    let text: String = Some(inside)
-        .filter(|inside| inside.len() < 64)?
-        .iter()
-        .map(bare)
-        .collect::<Option<_>>()?;
+    if inside.len() >= 64 {
+        return None;
+    }
+    let mut text = String::new();
+    for atom in inside {
+        let Atom::Bare(c) = atom else { return None };
+        text.push(*c);
+    }
     let mut bounds = text.split("..");
     let from = bounds.next()?;
     let to = bounds.next()?;

@@ -4,17 +4,18 @@ use std::rc::Rc;
 
 use crate::effect::Effect;
 use crate::fs::{normalize, resolve};
+use crate::input::Dialect;
 use crate::invocation::Invocation;
 use crate::syntax::is_name;
-use crate::text::listed;
+use crate::text::{listed, split_optional};
 use crate::value;
 use crate::value::{ANYTHING, SOME_NAME};
 use crate::walk::state::{Flow, State, Stream};
 use crate::walk::{Walker, printing};
 
-const WITHOUT_EFFECT: &str =
-    "wait type jobs umask ulimit times dirs help unalias disown caller fg bg";
+const WITHOUT_EFFECT: &str = "wait type umask ulimit times dirs help unalias disown caller fg bg";
 
+/// The leading options, run together, so that a letter can be looked for among them all.
 fn options(arguments: &[String]) -> String {
     arguments
         .iter()
@@ -32,67 +33,61 @@ fn operands(arguments: &[String]) -> &[String] {
 }
 
 impl Walker<'_> {
-    /// `None` if `name` is no builtin.
+    /// Walks a builtin. Returns `None` if `name` is no builtin.
     pub(super) fn builtin(
         &mut self,
         name: &str,
         arguments: &[String],
         state: &mut State,
     ) -> Option<Flow> {
-        match name {
-            "cd" | "pushd" | "popd" => {
-                return Some(self.change_directory(name, arguments, state.clone()));
-            }
-            "true" | ":" => return Some(Flow::succeeded(state.clone())),
-            "false" => return Some(Flow::succeeded(state.clone()).inverted()),
-            "exit" | "return" | "break" | "continue" => {
-                match name {
-                    "exit" => {}
-                    "return" => self.returned.push(state.clone()),
-                    _ => self.left_loop.push(state.clone()),
-                }
-                // Outside a function or loop these only print an error, and the script goes on.
-                let leaves = name == "exit" || (name == "return" && !self.calling.is_empty());
-                return Some(Flow::either(vec![if leaves {
-                    state.clone().unreachable()
-                } else {
-                    state.clone()
-                }]));
-            }
+        Some(match name {
+            "cd" | "pushd" | "popd" => self.change_directory(name, arguments, state.clone()),
+            "true" | ":" => Flow::succeeded(state.clone()),
+            "false" => Flow::succeeded(state.clone()).inverted(),
+            "exit" | "return" | "break" | "continue" => self.leave(name, state.clone()),
             "eval" => {
                 self.load_arguments(state);
-                return self.nested(|walker| {
-                    walker.evaluate(&operands(arguments).join(" "), state.clone())
-                });
+                let source = operands(arguments).join(" ");
+                self.nested(|walker| walker.evaluate(&source, state.clone()))?
             }
-            "command" if options(arguments).contains(['v', 'V']) => self.output = Stream::Names,
+            "command" if options(arguments).contains(['v', 'V']) => {
+                self.output = Stream::Names;
+                Flow::either(vec![state.clone()])
+            }
             "command" | "builtin" => {
-                return self.nested(|walker| {
-                    walker.builtin_or_program(operands(arguments), state.clone())
-                });
+                self.nested(|walker| walker.builtin_or_program(operands(arguments), state.clone()))?
             }
-            "source" | "." => return Some(self.source(name, arguments, state.clone())),
-            "echo" => {
-                self.prints_arguments();
-                self.output = Stream::text(printing::echo(arguments));
+            "source" | "." => self.source(name, arguments, state.clone()),
+            _ => {
+                let is_builtin = self.plain_builtin(name, arguments, state)
+                    || (self.dialect == Dialect::Zsh && self.zsh_builtin(name, arguments, state));
+                if !is_builtin {
+                    return None;
+                }
+                Flow::either(vec![state.clone()])
             }
+        })
+    }
+
+    /// Walks a builtin that leaves the same state whether it succeeds or fails. Returns whether
+    /// `name` is one.
+    fn plain_builtin(&mut self, name: &str, arguments: &[String], state: &mut State) -> bool {
+        match name {
+            "echo" => self.print(printing::echo(arguments)),
             "printf" => match arguments {
                 [option, target, rest @ ..] if option == "-v" => {
                     self.set_named(target, &printing::printf(rest), state)
                 }
-                _ => {
-                    self.prints_arguments();
-                    self.output = Stream::text(printing::printf(arguments));
-                }
+                _ => self.print(printing::printf(arguments)),
             },
             "pwd" => self.output = Stream::text(self.lookup("PWD", state).concat()),
             "test" | "[" => {
-                for argument in arguments.iter() {
+                for argument in arguments {
                     self.subscripts(argument, state);
                 }
             }
             "let" => {
-                for argument in arguments.iter() {
+                for argument in arguments {
                     self.arithmetic(argument, state);
                 }
             }
@@ -105,41 +100,7 @@ impl Walker<'_> {
             }
             "set" if arguments.is_empty() => self.prints_variables(&[], state),
             "set" => set(arguments, state),
-            "shift" => {
-                let count = arguments
-                    .first()
-                    .map_or(Some(1), |count| count.parse().ok());
-                let all = self.lookup("@", state);
-                let known = if all.iter().all(|text| value::has_known_folder(text)) {
-                    count
-                } else {
-                    None
-                };
-                state.set_all(
-                    "@",
-                    known.map_or(vec![ANYTHING.to_string()], |count| {
-                        all.into_iter().skip(count).collect()
-                    }),
-                );
-            }
-            "print" if self.dialect == crate::input::Dialect::Zsh => {
-                self.prints_arguments();
-                self.output = Stream::text(
-                    operands(arguments).join(if options(arguments).contains('l') {
-                        "\n"
-                    } else {
-                        " "
-                    }) + "\n",
-                );
-            }
-            "setopt" | "unsetopt" | "emulate" | "autoload" | "whence" | "where" | "rehash"
-                if self.dialect == crate::input::Dialect::Zsh
-                    && !arguments.iter().any(|word| word == "-c") =>
-            {
-                state.globs_hidden |= arguments
-                    .iter()
-                    .any(|option| option.to_lowercase().contains("dot"));
-            }
+            "shift" => self.shift(arguments, state),
             "shopt" => state.globs_hidden |= arguments.iter().any(|option| option == "dotglob"),
             "trap" => {
                 if let [action, _, ..] = operands(arguments) {
@@ -155,11 +116,64 @@ impl Walker<'_> {
             "hash" | "enable" | "compgen" | "complete" | "bind" | "fc" | "history" => {
                 self.unknown(format!("`{name}`, which can change what runs"));
             }
-            _ if listed(WITHOUT_EFFECT, name)
-                && !(name == "jobs" && options(arguments).contains('x')) => {}
-            _ => return None,
+            // `jobs -x` starts a command.
+            "jobs" => return !options(arguments).contains('x'),
+            _ => return listed(WITHOUT_EFFECT, name),
         }
-        Some(Flow::either(vec![state.clone()]))
+        true
+    }
+
+    /// Works like [`Self::plain_builtin`], for the builtins that only zsh has.
+    fn zsh_builtin(&mut self, name: &str, arguments: &[String], state: &mut State) -> bool {
+        match name {
+            "print" => {
+                let separator = if options(arguments).contains('l') {
+                    "\n"
+                } else {
+                    " "
+                };
+                self.print(operands(arguments).join(separator) + "\n");
+            }
+            "setopt" | "unsetopt" | "emulate" | "autoload" | "whence" | "where" | "rehash"
+                if !arguments.iter().any(|word| word == "-c") =>
+            {
+                state.globs_hidden |= arguments
+                    .iter()
+                    .any(|option| option.to_lowercase().contains("dot"));
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    /// Notes that the present command prints `text`, which it made from its arguments.
+    fn print(&mut self, text: String) {
+        self.prints_arguments();
+        self.output = Stream::text(text);
+    }
+
+    /// `exit`, `return`, `break` and `continue`.
+    fn leave(&mut self, name: &str, mut state: State) -> Flow {
+        match name {
+            "exit" => {}
+            "return" => self.returned.push(state.clone()),
+            _ => self.left_loop.push(state.clone()),
+        }
+        // Outside a function or loop the others only print an error, and the script goes on.
+        if name == "exit" || (name == "return" && !self.calling.is_empty()) {
+            state = state.unreachable();
+        }
+        Flow::either(vec![state])
+    }
+
+    fn shift(&self, arguments: &[String], state: &mut State) {
+        let all = self.lookup("@", state);
+        match arguments.first().map_or(Ok(1), |count| count.parse()) {
+            Ok(count) if all.iter().all(|text| value::has_known_folder(text)) => {
+                state.set_all("@", all.into_iter().skip(count))
+            }
+            _ => state.set("@", &ANYTHING.to_string()),
+        }
     }
 
     /// Walks code that runs at some later point, as a trap or an alias does. It is walked now, and
@@ -199,18 +213,11 @@ impl Walker<'_> {
         };
         if !value::has_known_folder(&target) {
             moved.cwd_unknown = true;
-            return Flow {
-                ok: vec![moved],
-                failed: vec![state],
-            };
+            return Flow::by_status(moved, state);
         }
         // Without `-P`, bash resolves `..` from the path's text, so it leaves a symlinked folder
         // the way it came in.
-        let place = self
-            .places(&target, &state)
-            .into_iter()
-            .next()
-            .unwrap_or_default();
+        let place = self.place(&target, &state);
         let disk = self.surroundings.disk;
         let logical = normalize(&place);
         let is_physical = options(arguments).contains('P')
@@ -225,10 +232,7 @@ impl Walker<'_> {
         if self.is_folder(&target, &state) && !state.cwd_unknown {
             Flow::succeeded(moved)
         } else {
-            Flow {
-                ok: vec![moved],
-                failed: vec![state],
-            }
+            Flow::by_status(moved, state)
         }
     }
 
@@ -258,7 +262,7 @@ impl Walker<'_> {
         }
     }
 
-    /// `export`, `local` and their kin. An operand written as `NAME=value` was already assigned
+    /// `export`, `local` and the like. An operand written as `NAME=value` was already assigned
     /// while the words were expanded, and only its name arrives here.
     fn declare(&mut self, builtin: &str, arguments: &[String], state: &mut State) {
         let options = options(arguments);
@@ -280,9 +284,7 @@ impl Walker<'_> {
             .iter()
             .filter(|word| !word.starts_with(['-', '+']))
         {
-            let (name, text) = operand
-                .split_once('=')
-                .map_or((operand.as_str(), None), |(name, text)| (name, Some(text)));
+            let (name, text) = split_optional(operand, '=');
             if text.is_some() || !value::is_literal(name) {
                 self.set_named(name, text.unwrap_or_default(), state);
             }
@@ -302,11 +304,12 @@ impl Walker<'_> {
     }
 
     fn unset(&mut self, arguments: &[String], state: &mut State) {
+        let only_functions = options(arguments).contains('f');
         for name in operands(arguments) {
-            if options(arguments).contains('f') || state.values(name).is_none() {
+            if only_functions || state.values(name).is_none() {
                 Rc::make_mut(&mut state.functions).remove(name);
             }
-            if !options(arguments).contains('f') {
+            if !only_functions {
                 self.changes_variable(name);
                 self.set_named(name, "", state);
                 state.set_all(name, [""; 0]);
@@ -339,9 +342,7 @@ impl Walker<'_> {
         let content = self.input.content();
         for name in &names {
             match &self.input {
-                Stream::Paths { found, .. }
-                    if builtin.starts_with(['m']) || builtin == "readarray" =>
-                {
+                Stream::Paths { found, .. } if matches!(builtin, "mapfile" | "readarray") => {
                     state.set_all(name, found.iter().map(String::as_str))
                 }
                 Stream::Names | Stream::Paths { .. } => {

@@ -1,4 +1,4 @@
-//! Walks lists, pipes, branches, loops and functions.
+//! Walks lists, pipes, branches and functions. Loops are in [`super::loops`].
 //!
 //! Each takes the states that the shell may be in, and returns those that may follow, split by exit
 //! status. So `cd a && rm b` removes `b` only where the `cd` succeeded.
@@ -11,7 +11,7 @@ use crate::syntax::{Body, Command, Connector, Pipeline, Script, Statement, Word,
 use crate::text::listed;
 use crate::value;
 use crate::walk::Walker;
-use crate::walk::state::{Flow, Function, State, States, Stream, merge, widen};
+use crate::walk::state::{Flow, Function, State, States, Stream, merge};
 
 fn words_of(command: &Command) -> Option<&[Word]> {
     match &command.body {
@@ -24,8 +24,18 @@ fn program_of(command: &Command) -> Option<&str> {
     bare(words_of(command)?.first()?)
 }
 
-fn is_one_of(pipeline: &Pipeline, programs: &str) -> bool {
-    matches!(pipeline.commands.as_slice(), [only] if program_of(only).is_some_and(|name| listed(programs, name)))
+/// The words of a pipeline that is one simple command, if it starts `program`.
+pub(super) fn words_if_only<'a>(pipeline: &'a Pipeline, program: &str) -> Option<&'a [Word]> {
+    match pipeline.commands.as_slice() {
+        [only] if program_of(only) == Some(program) => words_of(only),
+        _ => None,
+    }
+}
+
+/// Whether `command` only filters or shows its input, so that nothing acts on that input.
+fn only_shows(command: &Command) -> bool {
+    program_of(command)
+        .is_some_and(|name| listed("head tail wc sort uniq grep rg cat cut tr less jq", name))
 }
 
 /// Whether all that `script` prints comes from its last simple command.
@@ -41,15 +51,12 @@ fn prints_once(script: &Script) -> bool {
         .next()
         .and_then(|last| words_of(last.commands.last()?))
         .is_some()
-        && pipelines.all(|pipeline| is_one_of(pipeline, "cd"))
+        && pipelines.all(|pipeline| words_if_only(pipeline, "cd").is_some())
         && statement
             .rest
             .iter()
             .all(|(connector, _)| *connector == Connector::And)
 }
-
-/// One pass of a loop copies the state, which costs far more than a word does.
-const STEPS_PER_ROUND: usize = 30;
 
 impl Walker<'_> {
     pub(super) fn script(&mut self, script: &Script, states: States) -> Flow {
@@ -61,21 +68,28 @@ impl Walker<'_> {
         flow
     }
 
-    /// Runs `walk` for one part of the command. Unless `decides` is set, a failure of that part may
-    /// not show in the command's exit status.
-    fn deciding_if<T>(&mut self, decides: bool, walk: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = self.decides_status;
-        self.decides_status &= decides;
+    /// Runs `walk` for a part of the command whose failure may not show in the exit status.
+    fn ignoring_status<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::take(&mut self.decides_status);
         let result = walk(self);
         self.decides_status = outer;
         result
+    }
+
+    /// Runs `walk`, and ignores its exit status unless the condition `decides` holds.
+    fn deciding_if<T>(&mut self, decides: bool, walk: impl FnOnce(&mut Self) -> T) -> T {
+        if decides {
+            walk(self)
+        } else {
+            self.ignoring_status(walk)
+        }
     }
 
     /// Walks a substitution, and returns what it prints.
     pub(super) fn capture(&mut self, script: &Script, state: &State) -> Stream {
         let outer = std::mem::replace(&mut self.output_matters, true);
         self.output = Stream::Unknown;
-        let printed = self.deciding_if(false, |walker| {
+        let printed = self.ignoring_status(|walker| {
             walker.passing_on(|walker| {
                 walker.in_subshell(|walker| walker.script(script, vec![state.clone()]))
             })
@@ -129,45 +143,9 @@ impl Walker<'_> {
     }
 
     fn pipeline(&mut self, pipeline: &Pipeline, states: States) -> Flow {
-        let flow = if let [only] = pipeline.commands.as_slice() {
-            self.command(only, states)
-        } else {
-            let outer_input = self.input.clone();
-            let had_input = self.has_input;
-            let outer_matters = self.output_matters;
-            let only_shows = |command: &Command| {
-                program_of(command).is_some_and(|name| {
-                    listed("head tail wc sort uniq grep rg cat cut tr less jq", name)
-                })
-            };
-            let last_to_act = pipeline
-                .commands
-                .iter()
-                .rposition(|command| !only_shows(command))
-                .unwrap_or(0);
-            let outer_secrets = self.secrets.in_input.clone();
-            let mut after = None;
-            for (index, command) in pipeline.commands.iter().enumerate() {
-                self.output_matters = outer_matters || index < last_to_act;
-                let stage = |walker: &mut Self| {
-                    walker.in_subshell(|walker| walker.command(command, states.clone()))
-                };
-                if index + 1 < pipeline.commands.len() {
-                    let decides = states.iter().all(|state| state.pipefail);
-                    self.secrets.in_input =
-                        self.deciding_if(decides, |walker| walker.passing_on(stage));
-                } else if self.dialect == Dialect::Zsh {
-                    // zsh runs the last stage in the shell itself.
-                    after = Some(self.command(command, states.clone()));
-                } else {
-                    stage(self);
-                }
-                (self.input, self.has_input) = (self.output.clone(), true);
-            }
-            self.secrets.in_input = outer_secrets;
-            (self.input, self.has_input, self.output_matters) =
-                (outer_input, had_input, outer_matters);
-            after.unwrap_or_else(|| Flow::either(states))
+        let flow = match pipeline.commands.as_slice() {
+            [only] => self.command(only, states),
+            stages => self.pipe(stages, states),
         };
         if pipeline.negated {
             flow.inverted()
@@ -176,11 +154,46 @@ impl Walker<'_> {
         }
     }
 
+    /// Walks several commands, each with the output of the one before as its input.
+    fn pipe(&mut self, stages: &[Command], states: States) -> Flow {
+        let outer_input = (self.input.clone(), self.has_input);
+        let outer_matters = self.output_matters;
+        let outer_secrets = self.secrets.in_input.clone();
+        let last_to_act = stages
+            .iter()
+            .rposition(|command| !only_shows(command))
+            .unwrap_or(0);
+        let mut after = None;
+        for (index, command) in stages.iter().enumerate() {
+            self.output_matters = outer_matters || index < last_to_act;
+            let stage = |walker: &mut Self| {
+                walker.in_subshell(|walker| walker.command(command, states.clone()))
+            };
+            if index + 1 < stages.len() {
+                let decides = states.iter().all(|state| state.pipefail);
+                self.secrets.in_input =
+                    self.deciding_if(decides, |walker| walker.passing_on(stage));
+            } else if self.dialect == Dialect::Zsh {
+                // zsh runs the last stage in the shell itself.
+                after = Some(self.command(command, states.clone()));
+            } else {
+                stage(self);
+            }
+            (self.input, self.has_input) = (self.output.clone(), true);
+        }
+        (self.input, self.has_input) = outer_input;
+        self.output_matters = outer_matters;
+        self.secrets.in_input = outer_secrets;
+        after.unwrap_or_else(|| Flow::either(states))
+    }
+
     fn command(&mut self, command: &Command, states: States) -> Flow {
         let mut outputs = Vec::new();
-        let flow = states.into_iter().fold(Flow::default(), |flow, state| {
+        let mut flow = Flow::default();
+        for state in states {
             if !self.can_nest() {
-                return flow.join(Flow::either(vec![state]));
+                flow = flow.join(Flow::either(vec![state]));
+                continue;
             }
             let input = (self.input.clone(), self.has_input);
             let secrets = (self.secrets.sink, self.secrets.in_input.clone());
@@ -194,8 +207,8 @@ impl Walker<'_> {
             self.depth -= 1;
             (self.input, self.has_input) = input;
             outputs.push(std::mem::take(&mut self.output));
-            flow.join(next)
-        });
+            flow = flow.join(next);
+        }
         self.output = match (outputs.pop(), &command.body) {
             (Some(only), Body::Simple { .. }) if outputs.is_empty() => only,
             _ => Stream::Unknown,
@@ -276,128 +289,6 @@ impl Walker<'_> {
         Flow::either(states)
     }
 
-    fn for_loop(
-        &mut self,
-        name: &str,
-        words: Option<&[Word]>,
-        body: &Script,
-        mut state: State,
-    ) -> Flow {
-        let items = match words {
-            Some(words) => self.fields(words, &mut state),
-            None => state
-                .values("@")
-                .unwrap_or_default()
-                .iter()
-                .map(|item| item.to_string())
-                .collect(),
-        };
-        self.each_item(&items, body, state, |state, item| state.set(name, item))
-    }
-
-    fn each_item(
-        &mut self,
-        items: &[String],
-        body: &Script,
-        state: State,
-        bind: impl Fn(&mut State, &str),
-    ) -> Flow {
-        let bound = |mut states: States, item: &str| {
-            for state in states.iter_mut() {
-                bind(state, item);
-            }
-            merge(states)
-        };
-        let outer = std::mem::take(&mut self.left_loop);
-        let mut states = vec![state.clone()];
-        if items.is_empty() {
-            self.script(
-                body,
-                bound(vec![state.unreachable()], &value::SOME_NAME.to_string()),
-            );
-        }
-        for item in items {
-            if !self.spend(STEPS_PER_ROUND) {
-                break;
-            }
-            states = if value::is_literal(item) {
-                self.round(body, bound(states, item))
-            } else {
-                self.until_settled(states, |walker, states| {
-                    walker.round(body, bound(states, item))
-                })
-            };
-        }
-        self.end_loop(outer, states)
-    }
-
-    fn while_loop(&mut self, condition: &Script, until: bool, body: &Script, state: State) -> Flow {
-        if let (Some(name), Stream::Paths { .. } | Stream::Text(_)) =
-            (line_variable(condition), &self.input)
-        {
-            let lines: Vec<_> = self
-                .input
-                .content()
-                .split(['\n', '\0'])
-                .filter(|line| !line.is_empty())
-                .map(str::to_owned)
-                .collect();
-            self.script(condition, vec![state.clone()]);
-            return self.each_item(&lines, body, state, |state, line| {
-                state.set(name, line.trim())
-            });
-        }
-        let outer = std::mem::take(&mut self.left_loop);
-        let mut ended = States::new();
-        let states = self.until_settled(vec![state], |walker, states| {
-            let tested = walker.script(condition, states);
-            let Flow { ok, failed } = if until { tested.inverted() } else { tested };
-            ended.extend(failed);
-            walker.round(body, ok)
-        });
-        ended.extend(states);
-        self.end_loop(outer, merge(ended))
-    }
-
-    /// One pass of a loop's body. `break` is taken as `continue`, which only adds possibilities.
-    fn round(&mut self, body: &Script, states: States) -> States {
-        let already_left = self.left_loop.len();
-        let mut after = self.script(body, states).all();
-        after.extend(self.left_loop.iter().skip(already_left).cloned());
-        self.left_loop = merge(std::mem::take(&mut self.left_loop));
-        merge(after)
-    }
-
-    /// Ends a loop. `break 2` also leaves the loop around it, so the states that broke out are
-    /// passed on to that one as well.
-    fn end_loop(&mut self, outer: States, mut states: States) -> Flow {
-        states.extend(self.left_loop.iter().cloned());
-        self.left_loop.extend(outer);
-        Flow::either(merge(states))
-    }
-
-    /// The states after any number of passes. After a few passes the differences are forgotten, so
-    /// that this ends.
-    fn until_settled(
-        &mut self,
-        mut states: States,
-        mut pass: impl FnMut(&mut Self, States) -> States,
-    ) -> States {
-        const EXACT_PASSES: usize = 2;
-        for passes in 1.. {
-            let after = pass(self, states.clone());
-            let mut next = merge(states.iter().cloned().chain(after).collect());
-            if passes > EXACT_PASSES && next != states {
-                next = widen(next);
-            }
-            if next == states || !self.spend(1) {
-                break;
-            }
-            states = next;
-        }
-        states
-    }
-
     pub(super) fn call_function(
         &mut self,
         function: &Function,
@@ -405,12 +296,9 @@ impl Walker<'_> {
         caller: State,
     ) -> Flow {
         self.uncalled.retain(|(other, _)| other != function);
-        let arguments = match self
-            .calling
-            .iter()
-            .filter(|active| *active == function)
-            .count()
-        {
+        // One recursive call is followed, with unknown arguments, and stands for all deeper ones.
+        let open_calls = self.calling.iter().filter(|open| *open == function).count();
+        let arguments = match open_calls {
             0 => arguments.to_vec(),
             1 => vec![value::ANYTHING.to_string()],
             _ => return Flow::either(vec![caller]),
@@ -430,25 +318,5 @@ impl Walker<'_> {
         }
         self.output = Stream::Unknown;
         Flow::either(merge(states))
-    }
-}
-
-/// The one variable of `while read -r NAME`.
-fn line_variable(condition: &Script) -> Option<&str> {
-    let [statement] = condition.as_slice() else {
-        return None;
-    };
-    let command =
-        statement.first.commands.first().filter(|command| {
-            command.redirects.is_empty() && is_one_of(&statement.first, "read")
-        })?;
-    let mut names = words_of(command)?
-        .iter()
-        .skip(1)
-        .filter_map(|word| bare(word))
-        .filter(|word| !listed("-r -d -rd", word));
-    match (names.next(), names.next()) {
-        (only, None) => only,
-        _ => None,
     }
 }

@@ -1,12 +1,17 @@
 //! Expands words into arguments, as bash does: braces, `~`, substitutions, splitting and globs.
 
-use crate::input::Unreadable;
+use std::path::Path;
+use std::rc::Rc;
+
+use crate::input::{Dialect, Unreadable};
 use crate::syntax::Quoting::{self, Quoted, Unquoted};
 use crate::syntax::{Part, Word, is_name};
 use crate::value::{ANYTHING, BELOW, SOME_NAME};
 use crate::walk::state::State;
 use crate::walk::{Walker, braces};
 use crate::{glob, value};
+
+const STEPS_PER_GLOB: usize = 20;
 
 /// The arguments that one word has expanded to so far.
 #[derive(Default)]
@@ -91,25 +96,26 @@ impl Walker<'_> {
         for field in fields.finish() {
             let globs =
                 field.globs && glob::has_wildcard(&field.pattern) && value::is_literal(&field.text);
-            let found = globs.then(|| {
-                glob::expand(
-                    self.surroundings.disk,
-                    &state.cwd,
-                    &field.pattern,
-                    state.globs_hidden,
-                )
-            });
-            match found {
-                Some(Some(found)) if !found.is_empty() => {
-                    self.spend(found.len());
-                    arguments.extend(found);
-                }
-                // The glob matches too many files to list, so the command is given up as too much
-                // work. Passing it on as a plain name would hide every file that it matches.
-                Some(None) => drop(self.spend(usize::MAX)),
-                _ => arguments.push(self.surroundings.disk.platform().argument(field.text)),
+            if globs {
+                self.expand_glob(field, state, arguments);
+            } else {
+                arguments.push(self.surroundings.disk.platform().argument(field.text));
             }
-            self.spend(if globs { 20 } else { 1 });
+            self.spend(if globs { STEPS_PER_GLOB } else { 1 });
+        }
+    }
+
+    fn expand_glob(&mut self, field: Field, state: &State, arguments: &mut Vec<String>) {
+        let disk = self.surroundings.disk;
+        match glob::expand(disk, &state.cwd, &field.pattern, state.globs_hidden) {
+            Some(found) if found.is_empty() => arguments.push(disk.platform().argument(field.text)),
+            Some(found) => {
+                self.spend(found.len());
+                arguments.extend(found);
+            }
+            // The glob matches too many files to list, so the command is given up as too much work.
+            // Passing it on as a plain name would hide every file that it matches.
+            None => drop(self.spend(usize::MAX)),
         }
     }
 
@@ -181,29 +187,30 @@ impl Walker<'_> {
     /// Numbers are not worked out. A variable that the expression may assign becomes some number.
     pub(super) fn arithmetic(&mut self, expression: &str, state: &mut State) {
         self.subscripts(expression, state);
-        if ["=", "++", "--"]
+        if !["=", "++", "--"]
             .iter()
             .any(|operator| expression.contains(operator))
         {
-            for name in expression
-                .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-                .filter(|name| is_name(name))
-            {
-                let is_number = |values: &[std::rc::Rc<str>]| matches!(values, [only] if only.parse::<i64>().is_ok());
-                if state.values(name).is_none_or(is_number) {
-                    state.set(name, &BELOW.to_string());
-                }
+            return;
+        }
+        for name in expression.split(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
+            let may_be_number = || match state.values(name) {
+                None => true,
+                Some([only]) => only.parse::<i64>().is_ok(),
+                Some(_) => false,
+            };
+            if is_name(name) && may_be_number() {
+                state.set(name, &BELOW.to_string());
             }
         }
     }
 
+    /// Adds the unquoted start of a word. `is_whole` says that no other part follows it.
     fn with_tilde(&mut self, text: &str, is_whole: bool, state: &State, fields: &mut Fields) {
         // To zsh, `=git` is that program's path.
         let text = text
             .strip_prefix('=')
-            .filter(|name| {
-                self.dialect == crate::input::Dialect::Zsh && name.starts_with(char::is_alphabetic)
-            })
+            .filter(|name| self.dialect == Dialect::Zsh && name.starts_with(char::is_alphabetic))
             .unwrap_or(text);
         // bash also expands `~` in an argument shaped like an assignment, as in `dd of=~/x`.
         let (key, text) = match text.split_once("=~") {
@@ -235,42 +242,42 @@ impl Walker<'_> {
 
     /// A variable's values. Empty if it is known to be unset.
     pub(super) fn lookup(&self, name: &str, state: &State) -> Vec<String> {
-        let path = |path: &std::path::Path| path.to_string_lossy().into_owned();
-        let positional = || {
-            state
-                .values("@")
-                .unwrap_or_default()
-                .iter()
-                .map(|value| value.to_string())
-        };
         if state.variables_unsure {
             return vec![ANYTHING.to_string()];
         }
-        let value = match (name, state.values(name), name.parse::<usize>()) {
-            (_, Some(values), _) => return values.iter().map(|value| value.to_string()).collect(),
-            ("*", ..) => return positional().collect(),
-            (.., Ok(number @ 1..)) => match positional()
-                .next_back()
-                .filter(|last| !value::has_known_folder(last) && last.chars().count() == 1)
-            {
-                // An unknown last argument may be any number of them.
-                Some(unknown) => positional().nth(number - 1).unwrap_or(unknown),
-                None => return positional().nth(number - 1).into_iter().collect(),
-            },
-            ("PWD", ..) if !state.cwd_unknown => path(&state.cwd),
-            ("HOME", ..) => self.surroundings.home.map_or(SOME_NAME.to_string(), path),
-            ("TMPDIR", ..) => format!("/tmp/{BELOW}"),
-            ("IFS", ..) => " \t\n".into(),
-            (
-                "$" | "!" | "?" | "#" | "RANDOM" | "SECONDS" | "LINENO" | "PPID" | "BASHPID"
-                | "UID" | "EPOCHSECONDS",
-                ..,
-            ) => BELOW.to_string(),
-            ("_" | "REPLY" | "BASH_REMATCH" | "OPTARG" | "MAPFILE" | "BASH_COMMAND", ..) => {
+        let owned = |values: &[Rc<str>]| values.iter().map(|value| value.to_string()).collect();
+        if let Some(values) = state.values(name) {
+            return owned(values);
+        }
+        let positional = || state.values("@").unwrap_or_default();
+        if name == "*" {
+            return owned(positional());
+        }
+        if let Ok(number @ 1..) = name.parse::<usize>() {
+            // An unknown last argument may be any number of them.
+            let unknown_rest = positional()
+                .last()
+                .filter(|last| !value::has_known_folder(last) && last.chars().count() == 1);
+            let value = positional().get(number - 1).or(unknown_rest);
+            return Vec::from_iter(value.map(|value| value.to_string()));
+        }
+        vec![self.inherited(name, state)]
+    }
+
+    /// What is known of a variable that the command has not set.
+    fn inherited(&self, name: &str, state: &State) -> String {
+        let path = |path: &Path| path.to_string_lossy().into_owned();
+        match name {
+            "PWD" if !state.cwd_unknown => path(&state.cwd),
+            "HOME" => self.surroundings.home.map_or(SOME_NAME.to_string(), path),
+            "TMPDIR" => format!("/tmp/{BELOW}"),
+            "IFS" => " \t\n".into(),
+            "$" | "!" | "?" | "#" | "RANDOM" | "SECONDS" | "LINENO" | "PPID" | "BASHPID"
+            | "UID" | "EPOCHSECONDS" => BELOW.to_string(),
+            "_" | "REPLY" | "BASH_REMATCH" | "OPTARG" | "MAPFILE" | "BASH_COMMAND" => {
                 ANYTHING.to_string()
             }
             _ => SOME_NAME.to_string(),
-        };
-        vec![value]
+        }
     }
 }

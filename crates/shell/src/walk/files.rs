@@ -12,6 +12,19 @@ use crate::value::{INCIDENTAL, STAND_IN};
 use crate::walk::Walker;
 use crate::walk::state::State;
 
+/// A symlink that the command makes.
+pub struct Link {
+    path: PathBuf,
+    target: PathBuf,
+}
+
+/// A file or folder that the command moves.
+pub struct Move {
+    from: PathBuf,
+    to: PathBuf,
+}
+
+/// Whether `path` is a device that holds no data, so that reading or writing it does not matter.
 fn is_device(path: &str) -> bool {
     listed(
         "/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/random /dev/urandom",
@@ -45,13 +58,21 @@ impl Walker<'_> {
             places.push(self.surroundings.root.join(path));
         }
         for place in &mut places {
-            for (link, target) in self.new_links.iter().rev() {
-                if let Ok(below) = normalize(place).strip_prefix(link) {
-                    *place = target.components().chain(below.components()).collect();
+            for link in self.new_links.iter().rev() {
+                if let Ok(below) = normalize(place).strip_prefix(&link.path) {
+                    *place = link.target.components().chain(below.components()).collect();
                 }
             }
         }
         places
+    }
+
+    /// The likeliest of [`Self::places`].
+    pub(super) fn place(&self, path: &str, state: &State) -> PathBuf {
+        self.places(path, state)
+            .into_iter()
+            .next()
+            .unwrap_or_default()
     }
 
     pub fn read(&mut self, path: &str, reach: Reach, state: &State) {
@@ -76,21 +97,21 @@ impl Walker<'_> {
         if path.is_empty() || is_device(path) {
             return;
         }
-        if !value::has_known_folder(path) {
+        let has_known_folder = value::has_known_folder(path);
+        let has_known_start = !state.cwd_unknown || path.starts_with('/');
+        if !has_known_folder {
             self.unknown_write("write to a file whose name is computed");
-        } else if state.cwd_unknown && !path.starts_with('/') {
+        } else if !has_known_start {
             self.unknown_write("write after `cd` to a folder that is computed");
         }
         let mut places = self.places(path, state);
         // A computed folder may well be the project's root.
-        if let Some((folder, rest)) = path
-            .split_once('/')
-            .filter(|(folder, _)| !value::has_known_folder(folder))
+        if let Some((folder, rest)) = path.split_once('/')
+            && !value::has_known_folder(folder)
+            && folder.chars().count() == 1
+            && !rest.is_empty()
         {
-            places.extend(
-                (folder.chars().count() == 1 && !rest.is_empty())
-                    .then(|| self.surroundings.root.join(rest)),
-            );
+            places.push(self.surroundings.root.join(rest));
         }
         for place in places {
             if reach == Reach::NewFolder {
@@ -100,9 +121,7 @@ impl Walker<'_> {
                     continue;
                 }
             }
-            let is_known =
-                value::has_known_folder(path) && (!state.cwd_unknown || path.starts_with('/'));
-            self.emit(if is_known {
+            self.emit(if has_known_folder && has_known_start {
                 Effect::Write(place, reach)
             } else {
                 Effect::PerhapsWrite(place, reach)
@@ -138,9 +157,9 @@ impl Walker<'_> {
         for place in self.places(path, state) {
             let normal = normalize(&place);
             let mut places = vec![place];
-            for (target, source) in &self.moves {
-                if target.starts_with(&normal) {
-                    places.push(source.clone());
+            for moved in &self.moves {
+                if moved.to.starts_with(&normal) {
+                    places.push(moved.from.clone());
                 }
             }
             for place in places {
@@ -157,14 +176,12 @@ impl Walker<'_> {
     pub fn moved(&mut self, source: &str, target: &str, state: &State) {
         let from = state.cwd.join(source);
         let to = normalize(&state.cwd.join(target));
-        self.moves.push((to, from));
+        self.moves.push(Move { from, to });
     }
 
     pub fn is_folder(&self, path: &str, state: &State) -> bool {
-        let exists = |place: &PathBuf| {
-            self.new_folders.contains(&normalize(place)) || self.surroundings.disk.is_folder(place)
-        };
-        self.places(path, state).first().is_some_and(exists)
+        let place = self.place(path, state);
+        self.new_folders.contains(&normalize(&place)) || self.surroundings.disk.is_folder(&place)
     }
 
     /// Remembers a symlink, so that a later write through it is seen for what it is.
@@ -172,6 +189,6 @@ impl Walker<'_> {
         let link = normalize(&state.cwd.join(link));
         let target = link.parent().unwrap_or(&link).join(target);
         self.spend(self.new_links.len() * 8);
-        self.new_links.push((link, target));
+        self.new_links.push(Link { path: link, target });
     }
 }

@@ -9,6 +9,7 @@ mod builtins;
 mod control;
 mod expand;
 mod files;
+mod loops;
 mod parameters;
 mod printing;
 mod secrets;
@@ -39,8 +40,6 @@ pub struct Walker<'a> {
     pub surroundings: &'a Surroundings<'a>,
     /// The shell whose text is being walked.
     pub dialect: Dialect,
-    /// The dialect of the child shell that is about to start.
-    pub next_dialect: Dialect,
     effects: Vec<Effect>,
     steps: usize,
     depth: usize,
@@ -63,15 +62,16 @@ pub struct Walker<'a> {
     returned: States,
     /// The variables made local by each function being called.
     locals: Vec<Vec<String>>,
+    /// The functions being called, outermost first.
     calling: Vec<Function>,
+    /// The functions that were defined and not called yet, each with the state at its definition.
     uncalled: Vec<(Function, State)>,
     /// The text of traps and aliases.
     deferred: Vec<String>,
     /// Folders and symlinks that the command itself makes before it uses them.
     new_folders: BTreeSet<PathBuf>,
-    new_links: Vec<(PathBuf, PathBuf)>,
-    /// Each place that the command moves something to, and where that came from.
-    moves: Vec<(PathBuf, PathBuf)>,
+    new_links: Vec<files::Link>,
+    moves: Vec<files::Move>,
     pub secrets: secrets::SecretFlow,
     /// The package scripts that are being followed, by folder and name. This stops a script that
     /// starts itself from being followed for ever.
@@ -91,7 +91,7 @@ pub fn walk(
     let mut walker = Walker {
         start_program,
         surroundings,
-        next_dialect: Dialect::Bash,
+
         dialect: if surroundings.dialect == Dialect::Zsh {
             Dialect::Zsh
         } else {
@@ -179,36 +179,25 @@ impl Walker<'_> {
         &self.effects
     }
 
-    /// Whether any program started since `slot` may change files.
-    pub fn acts_since(&self, slot: usize) -> bool {
-        self.effects
-            .iter()
-            .skip(slot)
-            .any(|effect| matches!(effect, Effect::Run(invocation) if !invocation.harmless))
-    }
-
     /// Runs `walk` for a command that another machine or a container runs. Only harms are kept: the
     /// files there are not ours, but the data may be.
     pub fn elsewhere(&mut self, walk: impl FnOnce(&mut Self)) {
         self.keeping(|effect| matches!(effect, Effect::Harms(_)), walk);
     }
 
-    /// Runs `walk`, and keeps only some of its effects.
+    /// Runs `walk`, and keeps only some of its effects. A syntax error in it is ignored, since the
+    /// text may be meant for another shell.
     pub fn keeping(&mut self, is_kept: impl Fn(&Effect) -> bool, walk: impl FnOnce(&mut Self)) {
         if self.failure.is_some() {
             return;
         }
         let first = self.effects.len();
         walk(self);
-        let there = self.effects.split_off(first);
-        self.effects.extend(there.into_iter().filter(is_kept));
+        let added = self.effects.split_off(first);
+        self.effects.extend(added.into_iter().filter(is_kept));
         if matches!(self.failure, Some(Unreadable::Syntax(_))) {
             self.failure = None;
         }
-    }
-
-    pub fn effect_count(&self) -> usize {
-        self.effects.len()
     }
 
     pub fn unknown(&mut self, what: impl Into<String>) {
@@ -278,7 +267,13 @@ impl Walker<'_> {
     }
 
     /// Walks text that a new shell runs, with these positional parameters.
-    pub fn child_shell(&mut self, source: &str, arguments: &[String], state: &State) {
+    pub fn child_shell(
+        &mut self,
+        source: &str,
+        arguments: &[String],
+        dialect: Dialect,
+        state: &State,
+    ) {
         let mut child = state.clone();
         child.pipefail = false;
         // A new shell lacks the variables that were not exported. They become unknown, since the
@@ -286,7 +281,7 @@ impl Walker<'_> {
         std::rc::Rc::make_mut(&mut child.variables)
             .retain(|name, variable| variable.exported || name == "0" || is_usually_exported(name));
         child.set_all("@", arguments.iter().map(String::as_str));
-        let dialect = std::mem::take(&mut self.next_dialect);
+
         let outer = std::mem::replace(&mut self.dialect, dialect);
         self.in_subshell(|walker| walker.evaluate(source, child));
         self.dialect = outer;
@@ -297,7 +292,12 @@ impl Walker<'_> {
     pub fn probable_shell(&mut self, source: &str, state: &State) {
         match parse::script(source, self.depth / 2) {
             Err(Unreadable::Syntax(_)) => self.unknown("a command that is not valid bash"),
-            _ => self.child_shell(source, &[value::SOME_NAME.to_string()], state),
+            _ => self.child_shell(
+                source,
+                &[value::SOME_NAME.to_string()],
+                Dialect::Bash,
+                state,
+            ),
         }
     }
 
@@ -318,8 +318,8 @@ impl Walker<'_> {
         if self.deferred.len() > from {
             let states = end.all();
             for source in self.deferred.split_off(from) {
-                for state in states.iter() {
-                    drop(self.nested(|walker| walker.evaluate(&source, state.clone())))
+                for state in &states {
+                    self.nested(|walker| walker.evaluate(&source, state.clone()));
                 }
             }
         }

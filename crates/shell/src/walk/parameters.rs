@@ -4,6 +4,7 @@ use crate::input::Dialect;
 use crate::parse::zsh;
 use crate::syntax::Quoting::{self, Quoted, Unquoted};
 use crate::syntax::{Parameter, Part, Word, literal};
+use crate::text::split_optional;
 use crate::value::{ANYTHING, BELOW, SOME_NAME};
 use crate::walk::Walker;
 use crate::walk::expand::Fields;
@@ -61,13 +62,7 @@ impl Walker<'_> {
         } else {
             whole
         });
-        match selector.parse::<usize>() {
-            Ok(index) if values.iter().all(|text| value::is_literal(text)) || index == 0 => {
-                values = values.into_iter().skip(index).take(1).collect()
-            }
-            _ if selector == "@" || selector == "*" => {}
-            _ => values = vec![unknown_like(&values.concat())],
-        }
+        values = select(values, selector);
         match prefix {
             Some('#') => values = vec![BELOW.to_string()],
             Some(_) if index.is_some() => values = vec![BELOW.to_string()],
@@ -92,6 +87,7 @@ impl Walker<'_> {
         }
     }
 
+    /// Applies an operator such as `:-` or `%` to the values of the variable `name`.
     fn operate(
         &mut self,
         name: &str,
@@ -104,51 +100,37 @@ impl Walker<'_> {
             return self.replace(operator, operand, values, state);
         }
         let word = self.joined(operand, state);
-        match operator {
-            zsh::MODIFIED => {
-                return values
-                    .iter()
-                    .map(|text| modified(text, &word.text).unwrap_or_else(|| unknown_like(text)))
-                    .collect();
-            }
-            zsh::ALTERED => {
-                return vec![if name.is_empty() || !word.text.is_empty() {
-                    ANYTHING.to_string()
-                } else {
-                    unknown_like(&values.concat())
-                }];
-            }
-            zsh::EVALUATED => {
-                self.unknown("an expansion that can run commands");
-                return vec![ANYTHING.to_string()];
-            }
-            _ => {}
-        }
         let is_set = !values.is_empty()
             && (!operator.starts_with(':') || values.iter().any(|text| !text.is_empty()));
-        // If the command did not set the variable, its default is taken as the likely value. If the
-        // command set it to something unknown, the result is unknown.
-        let is_inherited = state.values(name).is_none() && values == [SOME_NAME.to_string()];
-        match operator
-            .strip_prefix(':')
-            .filter(|rest| !rest.is_empty())
-            .unwrap_or(operator)
-        {
-            "" | "?" => values,
-            "-" | "=" => {
-                let unsure = is_inherited || !value::has_known_folder(&values.concat());
-                let result = match (unsure, is_set) {
-                    (true, _) if !is_inherited => vec![ANYTHING.to_string()],
-                    (true, _) if !word.text.is_empty() => vec![word.text],
-                    (true, _) | (_, true) => values,
-                    _ => vec![word.text],
+        match operator {
+            "" | "?" | ":?" => values,
+            "-" | ":-" | "=" | ":=" => {
+                // If the command did not set the variable, its default is taken as the likely value.
+                // If the command set it to something unknown, the result is unknown.
+                let is_inherited =
+                    state.values(name).is_none() && values == [SOME_NAME.to_string()];
+                let result = if is_inherited && word.text.is_empty() {
+                    values
+                } else if is_inherited || !is_set {
+                    vec![word.text]
+                } else if value::has_known_folder(&values.concat()) {
+                    values
+                } else {
+                    vec![ANYTHING.to_string()]
                 };
                 if operator.ends_with('=') {
                     state.set(name, &result.concat());
                 }
                 result
             }
-            "+" => is_set.then_some(word.text).into_iter().collect(),
+            zsh::MODIFIED => each_or_unknown(&values, |text| modified(text, &word.text)),
+            zsh::ALTERED if name.is_empty() || !word.text.is_empty() => vec![ANYTHING.to_string()],
+            zsh::ALTERED => vec![unknown_like(&values.concat())],
+            zsh::EVALUATED => {
+                self.unknown("an expansion that can run commands");
+                vec![ANYTHING.to_string()]
+            }
+            "+" | ":+" => is_set.then_some(word.text).into_iter().collect(),
             "@" if word.text == "P" => {
                 self.unknown("a prompt expansion, which can run commands");
                 vec![ANYTHING.to_string()]
@@ -157,21 +139,14 @@ impl Walker<'_> {
                 self.arithmetic(&word.text, state);
                 match word.text.trim().parse::<usize>() {
                     Ok(from @ 1..) if name == "@" => values.into_iter().skip(from - 1).collect(),
-                    _ => values
-                        .iter()
-                        .map(|text| slice(text, &word.text).unwrap_or_else(|| unknown_like(text)))
-                        .collect(),
+                    _ => each_or_unknown(&values, |text| slice(text, &word.text)),
                 }
             }
-            _ => values
-                .iter()
-                .map(|text| {
-                    edit(text, operator, &word.pattern).unwrap_or_else(|| unknown_like(text))
-                })
-                .collect(),
+            _ => each_or_unknown(&values, |text| edit(text, operator, &word.pattern)),
         }
     }
 
+    /// `${name/old/new}` and its variants. Only a replacement of plain text is worked out.
     fn replace(
         &mut self,
         operator: &str,
@@ -205,6 +180,26 @@ impl Walker<'_> {
     }
 }
 
+/// The values that a subscript picks.
+fn select(values: Vec<String>, selector: &str) -> Vec<String> {
+    match selector.parse::<usize>() {
+        // A computed value may be several, so no position after it is certain.
+        Ok(index) if index == 0 || values.iter().all(|text| value::is_literal(text)) => {
+            values.into_iter().skip(index).take(1).collect()
+        }
+        _ if selector == "@" || selector == "*" => values,
+        _ => vec![unknown_like(&values.concat())],
+    }
+}
+
+/// Changes each value. One for which `change` has no answer becomes unknown.
+fn each_or_unknown(values: &[String], change: impl Fn(&str) -> Option<String>) -> Vec<String> {
+    values
+        .iter()
+        .map(|text| change(text).unwrap_or_else(|| unknown_like(text)))
+        .collect()
+}
+
 /// The mark for an unknown part of `text`. Part of a name from outside is still such a name, but
 /// part of the command's own text could be anything, even an option.
 fn unknown_like(text: &str) -> String {
@@ -216,10 +211,9 @@ fn unknown_like(text: &str) -> String {
     .to_string()
 }
 
+/// `${name:from:length}`.
 fn slice(text: &str, range: &str) -> Option<String> {
-    let (from, length) = range
-        .split_once(':')
-        .map_or((range, None), |(from, length)| (from, Some(length)));
+    let (from, length) = split_optional(range, ':');
     let length = length
         .map_or(Ok(usize::MAX), |length| length.trim().parse())
         .ok()?;
@@ -231,6 +225,7 @@ fn slice(text: &str, range: &str) -> Option<String> {
     )
 }
 
+/// Trims a value, as `${name%.txt}` does, or changes its letter case.
 fn edit(text: &str, operator: &str, pattern: &str) -> Option<String> {
     if !value::has_known_folder(text)
         || !value::is_literal(pattern)

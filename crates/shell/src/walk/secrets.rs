@@ -168,11 +168,7 @@ impl Walker<'_> {
     /// `source FILE`. If the file does not start with an assignment it counts as read and not as
     /// loaded, since the shell's error messages would print its lines.
     pub(super) fn source_file(&mut self, path: &str, state: &mut State) {
-        let file = self
-            .places(path, state)
-            .into_iter()
-            .next()
-            .unwrap_or_default();
+        let file = self.place(path, state);
         let text = self.surroundings.disk.text(&file).unwrap_or_default();
         let first_line = text
             .lines()

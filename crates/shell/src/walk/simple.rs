@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use crate::danger::Secret;
 use crate::effect::{Effect, Reach};
 use crate::input::Dialect;
 use crate::parse;
@@ -11,6 +12,10 @@ use crate::value::ANYTHING;
 use crate::walk::Walker;
 use crate::walk::secrets::Sink;
 use crate::walk::state::{Flow, State, Stream};
+
+fn is_of_standard_output(redirect: &Redirect) -> bool {
+    redirect.descriptor.unwrap_or(1) == 1
+}
 
 impl Walker<'_> {
     pub(super) fn simple(
@@ -32,6 +37,7 @@ impl Walker<'_> {
             }
         });
         let prints = self.redirect(redirects, &mut state);
+        // In `NAME=value command`, the variable is exported and lasts only for that command.
         let before = (!arguments.is_empty() && !assignments.is_empty()).then(|| state.clone());
         for assignment in assignments {
             self.assign(assignment, &mut state);
@@ -39,11 +45,7 @@ impl Walker<'_> {
                 state.variable_mut(&assignment.name).exported = true;
             }
         }
-        if state.traces {
-            for secret in in_arguments.iter() {
-                self.emit(Effect::Reveals(secret.clone()));
-            }
-        }
+        self.trace(&in_arguments, &state);
         self.secrets.in_arguments = in_arguments;
         self.output = Stream::Unknown;
         let function = arguments
@@ -79,12 +81,17 @@ impl Walker<'_> {
     pub(super) fn assign(&mut self, assignment: &Assignment, state: &mut State) {
         let ((), secrets) = self
             .gathering(|walker| walker.loading(|walker| walker.assign_value(assignment, state)));
+        self.trace(&secrets, state);
+        state.variable_mut(&assignment.name).secrets = secrets;
+    }
+
+    /// Under `set -x` the shell prints what it has expanded, secrets included.
+    fn trace(&mut self, secrets: &[Secret], state: &State) {
         if state.traces {
-            for secret in secrets.iter() {
+            for secret in secrets {
                 self.emit(Effect::Reveals(secret.clone()));
             }
         }
-        state.variable_mut(&assignment.name).secrets = secrets;
     }
 
     fn assign_value(&mut self, assignment: &Assignment, state: &mut State) {
@@ -151,74 +158,81 @@ impl Walker<'_> {
 
     fn follow_redirects(&mut self, redirects: &[Redirect], state: &mut State) -> bool {
         let mut prints = true;
-        for Redirect { descriptor, target } in redirects {
-            let mut input = None;
-            match target {
+        for redirect in redirects {
+            let input = match &redirect.target {
                 Target::Heredoc(body) => {
-                    input = Some(Stream::text(
-                        body.get()
-                            .map_or(String::new(), |word| self.string(word, state)),
-                    ))
+                    let text = body.get().map(|word| self.string(word, state));
+                    Some(Stream::text(text.unwrap_or_default()))
                 }
-                Target::HereString(word) => {
-                    input = Some(Stream::text(self.string(word, state) + "\n"))
-                }
-                Target::Read(word) => {
-                    input = Some(match word.as_slice() {
-                        [Part::Process(script)] => self.capture(script, state),
-                        _ => {
-                            let paths = self.fields(std::slice::from_ref(word), state);
-                            for path in paths.iter() {
-                                self.read(path, Reach::Content, state);
-                            }
-                            paths.first().map_or(Stream::Unknown, |path| {
-                                Stream::File(state.cwd.join(path).into())
-                            })
-                        }
-                    });
-                }
+                Target::HereString(word) => Some(Stream::text(self.string(word, state) + "\n")),
+                Target::Read(word) => Some(self.redirect_input(word, state)),
                 Target::CopyInput(word) => {
                     self.string(word, state);
-                    input = Some(Stream::Unknown);
+                    Some(Stream::Unknown)
                 }
                 Target::Write(word)
                 | Target::Append(word)
                 | Target::ReadWrite(word)
                 | Target::CopyOutput(word) => {
-                    let is_output = descriptor.is_none_or(|descriptor| descriptor == 1);
-                    prints &= !is_output;
-                    for path in self.fields(std::slice::from_ref(word), state) {
-                        let is_descriptor = path
-                            .trim_end_matches('-')
-                            .chars()
-                            .all(|c| c.is_ascii_digit());
-                        if matches!(target, Target::ReadWrite(_)) {
-                            self.read(&path, Reach::Content, state);
-                            input = Some(Stream::Unknown);
-                        }
-                        if is_output {
-                            self.secrets.sink = if path == "/dev/null" {
-                                Sink::Dropped
-                            } else {
-                                Sink::Shown
-                            };
-                        }
-                        match target {
-                            Target::CopyOutput(_) if is_descriptor => {}
-                            Target::Write(_) | Target::CopyOutput(_) => {
-                                self.overwrite(&path, state)
-                            }
-                            _ => self.write(&path, Reach::Content, state),
-                        }
-                    }
+                    prints &= !is_of_standard_output(redirect);
+                    self.redirect_output(redirect, word, state)
                 }
-            }
+            };
             if let Some(input) = input
-                && descriptor.unwrap_or(0) == 0
+                && redirect.descriptor.unwrap_or(0) == 0
             {
                 (self.input, self.has_input) = (input, true);
             }
         }
         prints
+    }
+
+    /// Follows `< word`, and returns what it supplies.
+    fn redirect_input(&mut self, word: &Word, state: &mut State) -> Stream {
+        if let [Part::Process(script)] = word.as_slice() {
+            return self.capture(script, state);
+        }
+        let paths = self.fields(std::slice::from_ref(word), state);
+        for path in &paths {
+            self.read(path, Reach::Content, state);
+        }
+        match paths.first() {
+            Some(path) => Stream::File(state.cwd.join(path).into()),
+            None => Stream::Unknown,
+        }
+    }
+
+    /// Follows a redirect that writes to `word`. Returns the input that `<>` also supplies.
+    fn redirect_output(
+        &mut self,
+        redirect: &Redirect,
+        word: &Word,
+        state: &mut State,
+    ) -> Option<Stream> {
+        let is_descriptor = |path: &str| {
+            path.trim_end_matches('-')
+                .chars()
+                .all(|c| c.is_ascii_digit())
+        };
+        let mut input = None;
+        for path in self.fields(std::slice::from_ref(word), state) {
+            if is_of_standard_output(redirect) {
+                self.secrets.sink = match path.as_str() {
+                    "/dev/null" => Sink::Dropped,
+                    _ => Sink::Shown,
+                };
+            }
+            match redirect.target {
+                Target::CopyOutput(_) if is_descriptor(&path) => {}
+                Target::Write(_) | Target::CopyOutput(_) => self.overwrite(&path, state),
+                Target::ReadWrite(_) => {
+                    self.read(&path, Reach::Content, state);
+                    self.write(&path, Reach::Content, state);
+                    input = Some(Stream::Unknown);
+                }
+                _ => self.write(&path, Reach::Content, state),
+            }
+        }
+        input
     }
 }

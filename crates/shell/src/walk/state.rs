@@ -39,8 +39,11 @@ pub struct State {
     pub cwd: Rc<Path>,
     /// Set after a `cd` to an unknown place.
     pub cwd_unknown: bool,
+    /// The `cwd` and `cwd_unknown` that each `pushd` left.
     pub directory_stack: Vec<(Rc<Path>, bool)>,
+    /// `set -a`, under which each assignment is exported.
     pub exports_all: bool,
+    /// `shopt -s dotglob`, under which a wildcard matches hidden files too.
     pub globs_hidden: bool,
     /// `set -x`, under which the shell prints each assignment.
     pub traces: bool,
@@ -149,7 +152,7 @@ impl State {
     }
 }
 
-/// Never empty.
+/// The states that the shell may be in at one point of a script.
 pub type States = Vec<State>;
 
 /// Drops repeated states, and unreachable ones if any other is left.
@@ -196,11 +199,16 @@ impl Flow {
         }
     }
 
-    pub fn succeeded(state: State) -> Self {
+    /// The shell is in `ok` if the command succeeded, and in `failed` if it did not.
+    pub fn by_status(ok: State, failed: State) -> Self {
         Self {
-            ok: vec![state.clone()],
-            failed: vec![state.unreachable()],
+            ok: vec![ok],
+            failed: vec![failed],
         }
+    }
+
+    pub fn succeeded(state: State) -> Self {
+        Self::by_status(state.clone(), state.unreachable())
     }
 
     pub fn inverted(self) -> Self {
@@ -245,6 +253,15 @@ pub enum Stream {
 impl Stream {
     pub fn text(text: impl Into<Rc<str>>) -> Self {
         Self::Text(text.into())
+    }
+
+    /// Paths that still stand for all that is left after a filter.
+    pub fn paths(paths: Vec<String>) -> Self {
+        let found: Rc<[String]> = paths.into();
+        Self::Paths {
+            within: Rc::clone(&found),
+            found,
+        }
     }
 
     pub fn content(&self) -> String {

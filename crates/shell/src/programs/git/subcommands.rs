@@ -239,10 +239,7 @@ fn shows(call: &mut Call, arguments: &Arguments) {
             .iter()
             .map(|folder| format!("{folder}/{}", value::BELOW))
             .collect();
-        call.walker.output = Stream::Paths {
-            found: found.as_slice().into(),
-            within: found.into(),
-        };
+        call.walker.output = Stream::paths(found);
     }
 }
 
