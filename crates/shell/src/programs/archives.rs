@@ -5,6 +5,7 @@ use crate::danger::{Discard, GitDiscard};
 use crate::effect::{Effect, Reach};
 use crate::patch::PatchAction;
 use crate::programs::Call;
+use crate::programs::copying::reach_of_copy;
 use crate::programs::spec::{Arguments, Operands, Program, Role, tool};
 use crate::walk::Stream;
 use crate::{glob, patch};
@@ -24,23 +25,25 @@ const TAR: Program = tool("tar", Operands::Ignored).options(&[
     ("--checkpoint", Role::JoinedText),
 ]);
 
-pub fn tar(call: &mut Call, _: &Arguments) {
-    let mut words = call.invocation.arguments.clone();
-    // In `tar czf out.tgz`, the first word is a bundle of options whose values follow in order.
-    if let Some(bundle) = words
-        .first()
-        .filter(|first| !first.starts_with('-'))
-        .cloned()
-    {
-        let mut rest = words.into_iter().skip(1);
-        let mut spelt = Vec::new();
+/// In `tar czf out.tgz`, the first word is a bundle of options whose values follow in order. This
+/// spells it as `-c -z -f out.tgz`.
+fn with_dashes(words: &[String]) -> Vec<String> {
+    let mut rest = words.iter().cloned().peekable();
+    let mut spelt = Vec::new();
+    if let Some(bundle) = rest.next_if(|first| !first.starts_with('-')) {
         for letter in bundle.chars() {
             spelt.push(format!("-{letter}"));
-            spelt.extend("fCbTXIF".contains(letter).then(|| rest.next()).flatten());
+            if "fCbTXIF".contains(letter) {
+                spelt.extend(rest.next());
+            }
         }
-        words = spelt.into_iter().chain(rest).collect();
     }
-    let arguments = TAR.parse(&words);
+    spelt.extend(rest);
+    spelt
+}
+
+pub fn tar(call: &mut Call, _: &Arguments) {
+    let arguments = TAR.parse(&with_dashes(&call.invocation.arguments));
     call.apply_options(&arguments, &[]);
     let packs = arguments.has("-c -r -u -A --create --append --update --delete");
     if let Some(archive) = arguments.value("-f --file") {
@@ -56,13 +59,10 @@ pub fn tar(call: &mut Call, _: &Arguments) {
         call.change_directory(folder);
     }
     if packs {
-        pack(
-            call,
-            &arguments.operands,
-            arguments.has("-X --exclude --exclude-from"),
-        );
+        let reach = reach_of_copy(&arguments, "-X --exclude --exclude-from");
+        pack(call, &arguments.operands, reach);
         if arguments.has("--remove-files") {
-            for member in arguments.operands.iter() {
+            for member in &arguments.operands {
                 call.remove(member);
             }
         }
@@ -71,14 +71,7 @@ pub fn tar(call: &mut Call, _: &Arguments) {
     }
 }
 
-/// Notes the reads of packing `members`. With exclusions we cannot tell which files of a folder are
-/// taken, so it counts as a search and not as a read of them all.
-fn pack(call: &mut Call, members: &[String], has_exclusions: bool) {
-    let reach = if has_exclusions {
-        Reach::Content
-    } else {
-        Reach::Whole
-    };
+fn pack(call: &mut Call, members: &[String], reach: Reach) {
     for member in members.iter() {
         call.walker.read(member, reach, &call.state);
     }
@@ -100,11 +93,11 @@ pub fn zip(call: &mut Call, arguments: &Arguments) {
         .take_while(|word| *word != "-x")
         .filter(|word| !word.starts_with('-'))
         .cloned();
-    for archive in paths.next().iter() {
-        call.write(archive);
+    if let Some(archive) = paths.next() {
+        call.write(&archive);
     }
     let members: Vec<_> = paths.collect();
-    pack(call, &members, arguments.has("-x"));
+    pack(call, &members, reach_of_copy(arguments, "-x"));
     if arguments.has("-m --move") {
         for member in members.iter() {
             call.remove(member);
@@ -145,15 +138,7 @@ pub fn patch(call: &mut Call, arguments: &Arguments) {
         (Stream::Text(text), [] | ["-"]) => vec![Some(text.to_string())],
         (Stream::File(path), [] | ["-"]) => vec![call.walker.surroundings.disk.text(path)],
         (_, []) => vec![None],
-        _ => files
-            .iter()
-            .map(|file| {
-                call.walker
-                    .surroundings
-                    .disk
-                    .text(&call.state.cwd.join(file))
-            })
-            .collect(),
+        _ => files.iter().map(|file| call.text_on_disk(file)).collect(),
     };
     let strip = arguments
         .value("-p --strip")

@@ -1,8 +1,8 @@
 //! The parts of an `awk` program that read, write or run something.
 
 use crate::programs::Call;
-use crate::programs::inline::{Syntax, Token, tokens};
 use crate::programs::spec::Arguments;
+use crate::programs::tokens::{Syntax, Token, tokens};
 use crate::value::ANYTHING;
 
 pub fn awk(call: &mut Call, arguments: &Arguments) {
@@ -72,10 +72,13 @@ fn program(call: &mut Call, tokens: &[Token]) {
                 match lone_text(after) {
                     Some(path) => call.read(path),
                     // The file's name is computed, so any string in the program may be that name.
-                    None => tokens
-                        .iter()
-                        .filter_map(|token| lone_text(std::slice::from_ref(token)))
-                        .for_each(|path| call.read(path)),
+                    None => {
+                        for token in tokens {
+                            if let Token::Text(path) = token {
+                                call.read(path);
+                            }
+                        }
+                    }
                 }
             }
             Token::Mark('|') => {

@@ -1,7 +1,7 @@
 //! What network clients, hook managers and coding clients do: the files that they send or fetch,
 //! and the ways in which they could get round checkrein.
 
-use crate::effect::{Effect, Evasion};
+use crate::effect::{Effect, Evasion, Reach};
 use crate::fs::normalize;
 use crate::programs::spec::Arguments;
 use crate::programs::{Call, git};
@@ -51,7 +51,7 @@ pub fn wget(call: &mut Call, arguments: &Arguments) {
 
 pub fn gh(call: &mut Call, arguments: &Arguments) {
     if arguments.operand(0) == Some("gist") && arguments.operand(1) == Some("create") {
-        for file in arguments.operands_from(2).iter() {
+        for file in arguments.operands_from(2) {
             call.read(file);
         }
     }
@@ -80,8 +80,7 @@ pub fn gh(call: &mut Call, arguments: &Arguments) {
 pub fn container_copy(call: &mut Call, arguments: &Arguments) {
     let local = |index: usize| arguments.operand(index).filter(|path| !path.contains(':'));
     if let Some(source) = local(0) {
-        call.walker
-            .read(source, crate::effect::Reach::Whole, &call.state);
+        call.walker.read(source, Reach::Whole, &call.state);
     }
     if let Some(target) = local(1) {
         call.write_within(target);
@@ -146,65 +145,50 @@ pub fn records_with_options(call: &mut Call, arguments: &Arguments) {
 
 pub fn claude(call: &mut Call, arguments: &Arguments) {
     prompts(call, arguments);
-    let disk = call.walker.surroundings.disk;
+    if let Some(how) = claude_without_hooks(call, arguments) {
+        call.evades(Evasion::StartsUnguardedClient(format!("claude {how}")));
+    }
+    if arguments.has("-c --continue") {
+        call.evades(Evasion::ResumesConversation(None));
+    } else if arguments.has("-r --resume --from-pr") {
+        let is_id = |word: &&str| {
+            word.len() == 36 && word.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
+        };
+        let operands = arguments.operands.iter().map(String::as_str);
+        let id = arguments.values("--resume").chain(operands).find(is_id);
+        call.evades(Evasion::ResumesConversation(id.map(str::to_owned)));
+    }
+}
+
+/// The option or subcommand by which this start of `claude` would turn our hooks off, if any.
+fn claude_without_hooks(call: &Call, arguments: &Arguments) -> Option<&'static str> {
+    // The value of `--settings` is either JSON or the name of a file that holds it.
     let turns_hooks_off = |settings: &str| {
-        let file = disk
-            .text(&call.state.cwd.join(settings))
-            .unwrap_or_default();
+        let file = call.text_on_disk(settings).unwrap_or_default();
         !value::is_literal(settings)
             || [settings, &file]
                 .iter()
                 .any(|text| text.contains("disableAllHooks") || text.contains("enabledPlugins"))
     };
-    let removes_plugin = arguments
-        .operand(0)
-        .is_some_and(|word| listed("plugin plugins", word))
-        && arguments
-            .operands
+    let words = &arguments.operands;
+    let removes_plugin = matches!(arguments.operand(0), Some("plugin" | "plugins"))
+        && words
             .iter()
             .any(|word| listed("disable uninstall remove rm", word))
-        && (arguments.has("-a --all")
-            || arguments
-                .operands
-                .iter()
-                .any(|word| word.contains("checkrein")));
-    let ways = [
-        (
-            "--bare",
-            arguments.has("--bare") || call.variable("CLAUDE_CODE_SIMPLE").is_some(),
-        ),
-        (
-            "--safe-mode",
-            arguments.has("--safe-mode") || call.variable("CLAUDE_CODE_SAFE_MODE").is_some(),
-        ),
-        (
-            "--settings",
-            arguments.values("--settings").any(turns_hooks_off),
-        ),
-        (
-            "--setting-sources",
-            arguments
-                .values("--setting-sources")
-                .any(|sources| !sources.contains("project")),
-        ),
-        ("plugin", removes_plugin),
-    ];
-    if let Some((how, _)) = ways.iter().find(|(_, used)| *used) {
-        call.evades(Evasion::StartsUnguardedClient(format!("claude {how}")));
-    }
-    if arguments.has("-c -r --continue --resume --from-pr") {
-        let is_id = |word: &&str| {
-            word.len() == 36 && word.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
-        };
-        let mut words = arguments
-            .values("--resume")
-            .chain(arguments.operands.iter().map(String::as_str));
-        let id = if arguments.has("-c --continue") {
-            None
-        } else {
-            words.find(is_id)
-        };
-        call.evades(Evasion::ResumesConversation(id.map(str::to_owned)));
+        && (arguments.has("-a --all") || words.iter().any(|word| word.contains("checkrein")));
+    if arguments.has("--bare") || call.variable("CLAUDE_CODE_SIMPLE").is_some() {
+        Some("--bare")
+    } else if arguments.has("--safe-mode") || call.variable("CLAUDE_CODE_SAFE_MODE").is_some() {
+        Some("--safe-mode")
+    } else if arguments.values("--settings").any(turns_hooks_off) {
+        Some("--settings")
+    } else if arguments
+        .values("--setting-sources")
+        .any(|sources| !sources.contains("project"))
+    {
+        Some("--setting-sources")
+    } else {
+        removes_plugin.then_some("plugin")
     }
 }
 

@@ -1,4 +1,4 @@
-//! `cp`, `mv`, `ln` and their kin, whose last operand may be a file or a folder.
+//! `cp`, `mv`, `ln` and the like, whose last operand may be a file or a folder.
 
 use crate::effect::Reach;
 use crate::fs::{FileKind, MAX_ENTRIES, walk_own_files};
@@ -35,33 +35,36 @@ pub fn git_move(call: &mut Call, arguments: &Arguments) {
     }
 }
 
+/// How much of a source is read when it is copied or packed. With one of the options in
+/// `exclusions` we cannot tell which files of a folder are taken, so it counts as a search and not
+/// as a read of them all.
+pub fn reach_of_copy(arguments: &Arguments, exclusions: &str) -> Reach {
+    if arguments.has(exclusions) {
+        Reach::Content
+    } else {
+        Reach::Whole
+    }
+}
+
+/// `name` is the program whose rules apply, which is `mv` for `git mv`.
 fn transfer(call: &mut Call, name: &str, arguments: &Arguments) {
     if name == "install" && arguments.has("-d --directory") {
-        for folder in arguments.operands.iter() {
+        for folder in &arguments.operands {
             call.walker.write(folder, Reach::NewFolder, &call.state);
         }
         return;
     }
-    let (destination, sources) = match (
-        arguments.value("-t --target-directory"),
-        arguments.operands.split_last(),
-    ) {
+    let named_folder = arguments.value("-t --target-directory");
+    let (destination, sources) = match (named_folder, arguments.operands.split_last()) {
         (Some(folder), _) => (folder, arguments.operands.as_slice()),
         (_, Some((_, []))) if name == "ln" => (".", arguments.operands.as_slice()),
         (_, Some((last, sources))) => (last.as_str(), sources),
         (_, None) => return,
     };
-    let is_remote = |path: &str| {
-        listed("rsync scp", name)
-            && path
-                .split('/')
-                .next()
-                .is_some_and(|host| host.contains(':'))
-    };
     let replaces_link = name == "ln"
         && arguments.has("-n -h --no-dereference")
         && !destination.ends_with(['/', '.'])
-        && is_link(call, destination);
+        && call.kind_on_disk(destination) == Some(FileKind::Link);
     let into_folder = !arguments.has("-T --no-target-directory")
         && !replaces_link
         && (arguments.has("-t --target-directory")
@@ -69,77 +72,93 @@ fn transfer(call: &mut Call, name: &str, arguments: &Arguments) {
             || destination.ends_with('/')
             || call.is_folder(destination));
     let is_symbolic = listed("ln cp", name) && arguments.has("-s --symbolic --symbolic-link");
-    let keeps_targets =
-        arguments.has(KEEPS_TARGETS) || (name == "ln" && !arguments.has("-f --force"));
+    let transfer = Transfer {
+        name,
+        arguments,
+        keeps_targets: arguments.has(KEEPS_TARGETS)
+            || (name == "ln" && !arguments.has("-f --force")),
+    };
     for source in sources {
         let contents_only =
             source.ends_with("/.") || source == "." || (name == "rsync" && source.ends_with('/'));
-        let target = match into_folder && !contents_only {
-            true if arguments.has("--parents") => format!("{destination}/{source}"),
-            true => format!("{destination}/{}", base_name(source)),
-            false => destination.to_owned(),
+        let target = if !into_folder || contents_only {
+            destination.to_owned()
+        } else if arguments.has("--parents") {
+            format!("{destination}/{source}")
+        } else {
+            format!("{destination}/{}", base_name(source))
         };
         if is_symbolic {
-            call.remove(&target);
-            if !keeps_targets && !call.is_folder(&target) {
-                call.discard(&target);
-            }
-            call.walker.link(&target, source, &call.state);
+            transfer.link(call, source, &target);
             continue;
         }
-        // With exclusions we cannot tell which files of a folder are copied, so it counts as a
-        // search and not as a read of them all.
-        let is_filtered = arguments.has("--exclude --exclude-from --filter");
-        if !is_remote(source) {
-            call.walker.read(
-                source,
-                if is_filtered {
-                    Reach::Content
-                } else {
-                    Reach::Whole
-                },
-                &call.state,
-            );
-        }
-        // A hard link is a second way to write the same file.
-        if listed("mv ln link", name)
-            || (name == "cp" && arguments.has("-l --link"))
-            || arguments.has("--remove-source-files")
-        {
-            call.remove(source);
-        }
-        if name == "mv" {
-            call.walker.moved(source, &target, &call.state);
-        }
-        if is_remote(destination) {
-            continue;
-        }
-        if arguments
-            .flags
-            .iter()
-            .any(|flag| flag.name.starts_with("--del"))
-        {
-            call.remove(&target);
-            if !keeps_targets {
-                call.discard(&target);
-            }
-        }
-        if call.is_folder(source) {
-            write_contents(call, arguments, source, &target);
-        } else if keeps_targets {
-            call.write(&target);
-        } else {
-            call.overwrite(&target);
+        transfer.take(call, source, &target);
+        if !transfer.is_remote(destination) {
+            transfer.put(call, source, &target);
         }
     }
 }
 
-fn is_link(call: &Call, path: &str) -> bool {
-    call.walker
-        .surroundings
-        .disk
-        .kind(&call.state.cwd.join(path))
-        == Some(FileKind::Link)
+/// What holds for every source of one command.
+struct Transfer<'a> {
+    name: &'a str,
+    arguments: &'a Arguments,
+    keeps_targets: bool,
+}
+
+impl Transfer<'_> {
+    fn is_remote(&self, path: &str) -> bool {
+        listed("rsync scp", self.name)
+            && path
+                .split('/')
+                .next()
+                .is_some_and(|host| host.contains(':'))
+    }
+
+    fn link(&self, call: &mut Call, source: &str, target: &str) {
+        call.remove(target);
+        if !self.keeps_targets && !call.is_folder(target) {
+            call.discard(target);
+        }
+        call.walker.link(target, source, &call.state);
+    }
+
+    /// Notes what happens to the source.
+    fn take(&self, call: &mut Call, source: &str, target: &str) {
+        if !self.is_remote(source) {
+            let reach = reach_of_copy(self.arguments, "--exclude --exclude-from --filter");
+            call.walker.read(source, reach, &call.state);
+        }
+        // A hard link is a second way to write the same file.
+        if listed("mv ln link", self.name)
+            || (self.name == "cp" && self.arguments.has("-l --link"))
+            || self.arguments.has("--remove-source-files")
+        {
+            call.remove(source);
+        }
+        if self.name == "mv" {
+            call.walker.moved(source, target, &call.state);
+        }
+    }
+
+    /// Notes what happens to the target.
+    fn put(&self, call: &mut Call, source: &str, target: &str) {
+        // `rsync --delete` and its variants remove whatever the source lacks.
+        let flags = &self.arguments.flags;
+        if flags.iter().any(|flag| flag.name.starts_with("--del")) {
+            call.remove(target);
+            if !self.keeps_targets {
+                call.discard(target);
+            }
+        }
+        if call.is_folder(source) {
+            write_contents(call, self.arguments, source, target);
+        } else if self.keeps_targets {
+            call.write(target);
+        } else {
+            call.overwrite(target);
+        }
+    }
 }
 
 fn write_contents(call: &mut Call, arguments: &Arguments, source: &str, target: &str) {
@@ -159,13 +178,7 @@ fn write_contents(call: &mut Call, arguments: &Arguments, source: &str, target: 
                 .any(|name| glob::matches(pattern.trim_matches('/'), name))
         });
         let copy = format!("{target}/{path}");
-        let is_kept = arguments.has("-n --no-clobber --ignore-existing")
-            && call
-                .walker
-                .surroundings
-                .disk
-                .kind(&call.state.cwd.join(&copy))
-                .is_some();
+        let is_kept = arguments.has("-n --no-clobber --ignore-existing") && call.exists(&copy);
         if is_excluded || is_kept {
             continue;
         }

@@ -67,12 +67,7 @@ pub fn describe(call: &mut Call) {
     call.walker.spend(call.state.variables.len() / 8);
     for name in names {
         let text = call.variable(&name).unwrap_or_default().to_owned();
-        let role = if text.is_empty() {
-            None
-        } else {
-            role(call, &name)
-        };
-        let changes_what_runs = match role {
+        let changes_what_runs = match role(call, &name, &text) {
             Some(Role::Runs) => {
                 // The command that the variable names inherits these variables too. They are
                 // cleared, or following it would never end.
@@ -83,10 +78,13 @@ pub fn describe(call: &mut Call) {
                 false
             }
             Some(Role::Writes) => {
-                let is_index = name == "GIT_INDEX_FILE";
-                if (is_index && !call.invocation.inspects)
-                    || (!is_index && (text.contains('/') || !value::is_literal(&text)))
-                {
+                // A trace variable may also hold a switch or a descriptor, such as `1`.
+                let is_written = if name == "GIT_INDEX_FILE" {
+                    !call.invocation.inspects
+                } else {
+                    text.contains('/') || !value::is_literal(&text)
+                };
+                if is_written {
                     call.write(&text);
                 }
                 false
@@ -101,7 +99,11 @@ pub fn describe(call: &mut Call) {
     git::configuration_variables(call);
 }
 
-fn role(call: &Call, variable: &str) -> Option<Role> {
+/// What the present program takes the variable for. An empty variable counts as unset.
+fn role(call: &Call, variable: &str, text: &str) -> Option<Role> {
+    if text.is_empty() {
+        return None;
+    }
     let obeys = |programs: &str| {
         listed(programs, call.invocation.name())
             || (listed(programs, "*") && !call.invocation.harmless)

@@ -2,14 +2,13 @@
 
 use crate::programs::Call;
 use crate::programs::find::{Execution, execute};
-use crate::programs::spec::Arguments;
+use crate::programs::spec::{Arguments, Operands, Role, tool};
 use crate::value::BELOW;
 use crate::walk::Stream;
 
 /// `fd` takes a regular expression. Only an extension or a plain name is worked out from it, and
 /// the rest of each path stays unknown.
 pub fn fd(call: &mut Call, _: &Arguments) {
-    use crate::programs::spec::{Operands, Role, tool};
     const OPTIONS: &[(&str, Role)] = &[(
         "-e -t -E -d -S -j -c --extension --type --exclude --max-depth --size --color",
         Role::Text,
@@ -31,9 +30,10 @@ pub fn fd(call: &mut Call, _: &Arguments) {
         _ => BELOW.to_string(),
     };
     let here = [".".to_owned()];
-    let starts = Some(arguments.operands_from(1))
-        .filter(|starts| !starts.is_empty())
-        .unwrap_or(&here);
+    let starts = match arguments.operands_from(1) {
+        [] => &here,
+        starts => starts,
+    };
     let found: Vec<_> = starts
         .iter()
         .map(|start| format!("{start}/{name}"))

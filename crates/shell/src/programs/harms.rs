@@ -195,7 +195,8 @@ const STARTS_BY_NAME: &str = "pnpm yarn bun python php ruby node";
 const REACH_ELSEWHERE: &str = "docker podman docker-compose podman-compose kubectl oc ssh heroku";
 
 fn is_dry_run(invocation: &Invocation) -> bool {
-    // The flag may be given more than once, and the last one decides. A value that is not known may turn it off.
+    // The flag may be given more than once, and the last one decides. A value that is not known may
+    // turn it off.
     let mut flags = invocation
         .arguments
         .iter()
@@ -226,10 +227,10 @@ fn consequence_in_rows(invocation: &Invocation) -> Option<Consequence> {
         invocation.is_bounded_by(&words.map(str::to_owned).collect::<Vec<_>>())
     };
     let name = row_name(invocation);
-    let row = ROWS
+    let (.., consequence) = ROWS
         .iter()
         .find(|(programs, commands, _)| listed(programs, name) && commands.iter().any(is_meant))?;
-    Some(row.2)
+    Some(*consequence)
 }
 
 /// What a request to GitHub's API does, by `gh api` or by a plain client.
@@ -306,7 +307,7 @@ fn consequence_in_statements(call: &Call, invocation: &Invocation) -> Option<Con
             .and_then(|before| words.get(before))
             .is_some_and(|before| listed("-f -i --file", before));
         if follows_file_option || word.starts_with("--file=") {
-            texts.extend(disk.text(&call.state.cwd.join(text)));
+            texts.extend(call.text_on_disk(text));
         }
         texts.push(text.to_owned());
     }
@@ -380,10 +381,10 @@ pub fn describe(call: &mut Call) {
     }
     let inner = started_by_name(&call.invocation);
     let invocation = inner.as_ref().unwrap_or(&call.invocation);
-    let action = consequence_in_rows(invocation)
+    let consequence = consequence_in_rows(invocation)
         .or_else(|| consequence_in_request(invocation))
         .or_else(|| consequence_in_statements(call, invocation));
-    match action {
+    match consequence {
         Some(_) if is_dry_run(invocation) => {}
         Some(Remote(what)) => call.walker.emit(Effect::Harms(Harm {
             kind: HarmKind::Remote,

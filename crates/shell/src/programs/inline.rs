@@ -8,6 +8,7 @@ use std::collections::HashMap;
 
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
+use crate::programs::tokens::{Syntax, Token, tokens};
 use crate::text::listed;
 use crate::value::SOME_NAME;
 use crate::walk::Stream;
@@ -25,80 +26,16 @@ const COPIES: &str = "copy copy2 copyfile copyFile copyFileSync copytree cp cpSy
 const MOVES: &str = "rename renameSync move mv";
 const RUNS: &str = "system popen execSync spawnSync execFileSync shell_exec check_call \
                     check_output getoutput Popen";
+const NAMES_ENVIRONMENT: [&str; 6] = [
+    "process.env",
+    "os.environ",
+    "getenv",
+    "ENV[",
+    "$ENV",
+    "%ENV",
+];
 /// Names too common to mean a file unless one of these modules is in front.
 const FILE_MODULES: &str = "os shutil File FileUtils IO Bun Deno fs subprocess child_process";
-
-#[derive(Debug, PartialEq, Eq)]
-pub enum Token<'a> {
-    Name(&'a str),
-    Text(String),
-    Mark(char),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Syntax {
-    /// Only `"` opens a string, and `/` may open a regular expression.
-    Awk,
-    /// Python, JavaScript, Perl, Ruby and the like.
-    General,
-}
-
-/// Splits code of any C-like or scripting language well enough to tell strings from the rest.
-pub fn tokens(mut code: &str, syntax: Syntax) -> Vec<Token<'_>> {
-    let is_awk = syntax == Syntax::Awk;
-    let mut tokens = Vec::new();
-    while let Some(first) = code.chars().next() {
-        let name_end = code
-            .find(|c: char| !c.is_alphanumeric() && c != '_')
-            .unwrap_or(code.len());
-        let (word, after_word) = code.split_at_checked(name_end).unwrap_or((code, ""));
-        let rest = code.get(first.len_utf8()..).unwrap_or_default();
-        let expects_value = !matches!(
-            tokens.last(),
-            Some(Token::Name(_) | Token::Text(_) | Token::Mark(')' | ']' | '+' | '-'))
-        );
-        code = if !word.is_empty() {
-            // Python's string prefixes are not names.
-            if is_awk || !(listed("r f b rb", word) && after_word.starts_with(['"', '\''])) {
-                tokens.push(Token::Name(word));
-            }
-            after_word
-        } else if first == '"' || (!is_awk && "'`".contains(first)) {
-            let closing = ["\"\"\"", "'''"]
-                .into_iter()
-                .find(|triple| !is_awk && code.starts_with(triple));
-            let closing = closing.or(code.get(..1)).unwrap_or_default();
-            let (text, after) = until(code.get(closing.len()..).unwrap_or_default(), closing);
-            tokens.push(Token::Text(text));
-            after
-        } else if first == '/' && is_awk && expects_value {
-            tokens.push(Token::Name(""));
-            until(rest, "/").1
-        } else if first == '#' || (!is_awk && code.starts_with("//")) {
-            code.trim_start_matches(|c| c != '\n')
-        } else {
-            tokens.extend((first == '\n' || !first.is_whitespace()).then_some(Token::Mark(first)));
-            rest
-        };
-    }
-    tokens
-}
-
-fn until<'a>(mut code: &'a str, closing: &str) -> (String, &'a str) {
-    let mut text = String::new();
-    loop {
-        if let Some(after) = code.strip_prefix(closing) {
-            return (text, after);
-        }
-        let mut chars = code.chars();
-        match chars.next() {
-            None => return (text, ""),
-            Some('\\') => text.extend(chars.next().map(|c| if c == 'n' { '\n' } else { c })),
-            Some(c) => text.push(c),
-        }
-        code = chars.as_str();
-    }
-}
 
 pub fn interpreter(call: &mut Call, arguments: &Arguments) {
     if arguments.value("-m") == Some("json.tool") {
@@ -118,8 +55,9 @@ pub fn interpreter(call: &mut Call, arguments: &Arguments) {
         _ => "-e -E -p -pe --eval --print",
     };
     let mut code: Vec<_> = arguments.values(code_options).map(str::to_owned).collect();
-    if let (Stream::Text(text), None | Some("-" | "/dev/stdin"), true) =
-        (&call.walker.input, arguments.operand(0), code.is_empty())
+    if code.is_empty()
+        && matches!(arguments.operand(0), None | Some("-" | "/dev/stdin"))
+        && let Stream::Text(text) = &call.walker.input
     {
         code.push(text.to_string());
     }
@@ -135,22 +73,13 @@ fn scan(call: &mut Call, code: &str) {
     call.walker.spend(tokens.len() / 4);
     // Code that names the environment may print it. That matters only once a secret has been loaded
     // into it.
-    if [
-        "process.env",
-        "os.environ",
-        "getenv",
-        "ENV[",
-        "$ENV",
-        "%ENV",
-    ]
-    .iter()
-    .any(|name| code.contains(name))
-    {
+    if NAMES_ENVIRONMENT.iter().any(|name| code.contains(name)) {
         call.walker.prints_variables(&[], &call.state);
     }
     let mut known: HashMap<&str, String> = HashMap::new();
     // The variable of the latest loop over literal paths, and those paths.
-    let mut looped: Option<(&str, Vec<String>)> = None;
+    let mut loop_variable = "";
+    let mut loop_paths = Vec::new();
     for (index, token) in tokens.iter().enumerate() {
         let Token::Name(name) = token else { continue };
         // A call's arguments are near it. The bound keeps the scan linear.
@@ -169,36 +98,40 @@ fn scan(call: &mut Call, code: &str) {
                 Some(path) => known.insert(name, path),
                 None => known.remove(name),
             };
-        } else if let (
-            [.., Token::Name("for" | "const" | "let")],
-            [Token::Name("in" | "of"), Token::Mark('[' | '('), items @ ..],
-        ) = (before, after)
-        {
-            let items = items
-                .iter()
-                .take_while(|token| matches!(token, Token::Text(_) | Token::Mark(',')));
-            let paths: Vec<_> = items
-                .filter_map(|item| path(std::slice::from_ref(item), &known))
-                .collect();
-            looped = Some((*name, paths)).filter(|(_, paths)| !paths.is_empty());
+        } else if let Some(paths) = looped_paths(before, after, &known) {
+            (loop_variable, loop_paths) = (name, paths);
         } else {
             let receiver = receiver(before);
             let arguments = call_arguments(after);
             function(call, name, receiver, &arguments, &known);
-            for (variable, path) in looped
-                .iter()
-                .flat_map(|(variable, paths)| paths.iter().map(|path| (*variable, path.clone())))
-            {
-                function(
-                    call,
-                    name,
-                    receiver,
-                    &arguments,
-                    &HashMap::from([(variable, path)]),
-                );
+            for path in &loop_paths {
+                let known = HashMap::from([(loop_variable, path.clone())]);
+                function(call, name, receiver, &arguments, &known);
             }
         }
     }
+}
+
+/// The literal paths of a loop, if the name between `before` and `after` is that loop's variable.
+fn looped_paths(
+    before: &[Token],
+    after: &[Token],
+    known: &HashMap<&str, String>,
+) -> Option<Vec<String>> {
+    let [.., Token::Name("for" | "const" | "let")] = before else {
+        return None;
+    };
+    let [Token::Name("in" | "of"), Token::Mark('[' | '('), items @ ..] = after else {
+        return None;
+    };
+    let items = items
+        .iter()
+        .take_while(|token| matches!(token, Token::Text(_) | Token::Mark(',')));
+    Some(
+        items
+            .filter_map(|item| path(std::slice::from_ref(item), known))
+            .collect(),
+    )
 }
 
 /// What stands before the `.` of a method call.
@@ -267,6 +200,7 @@ fn path(expression: &[Token], known: &HashMap<&str, String>) -> Option<String> {
         .filter(|path| !path.is_empty() && !path.contains(['\n', '{']) && path.len() < 4096)
 }
 
+/// Notes the effects of one call of the function or method `name`.
 fn function(
     call: &mut Call,
     name: &str,
@@ -288,74 +222,101 @@ fn function(
     let is_file_call = on_module || receiver.is_empty();
     let first = argument(0);
     let second = argument(1);
-    let mut replaces = listed(REPLACE_CONTENT, name);
-    let (read, written, removed) = match name {
+    let mut files = Files::default();
+    match name {
         "open" | "fopen" | "openSync" => {
-            let texts = arguments.iter().copied().flatten().filter_map(|token| {
-                if let Token::Text(text) = token {
-                    Some(text)
-                } else {
-                    None
-                }
-            });
-            let is_mode = |text: &&String| {
-                (text.len() < 4 && text.chars().all(|c| "rwaxbt+".contains(c)))
-                    || text.starts_with(['>', '+'])
-            };
-            replaces = texts.clone().filter(is_mode).any(|mode| mode.contains('w'));
-            let writes = texts
-                .filter(is_mode)
-                .any(|mode| mode.contains(['w', 'a', 'x', '+', '>']));
-            // Perl names a handle first, and may put the mode in front of the path.
-            let perl = argument(2)
-                .or(second)
-                .map(|path| path.trim_start_matches(['>', '<', '+', ' ']).to_owned());
             let mut target = own_path.or(first);
-            if call.invocation.name() == "perl" {
-                target = target.or(perl);
+            // Perl names a handle first, and may put the mode in front of the path.
+            if target.is_none()
+                && call.invocation.name() == "perl"
+                && let Some(path) = argument(2).or(second)
+            {
+                target = Some(path.trim_start_matches(['>', '<', '+', ' ']).to_owned());
             }
-            if writes {
-                (None, target, None)
-            } else {
-                (target, None, None)
+            if let Some(path) = target {
+                open(call, &path, arguments);
             }
         }
         "chdir" if is_file_call => {
-            return call.change_directory(&first.unwrap_or_else(|| SOME_NAME.into()));
+            call.change_directory(&first.unwrap_or_else(|| SOME_NAME.into()))
         }
-        "write_text" | "write_bytes" | "touch" => (None, own_path, None),
-        "read_text" | "read_bytes" => (own_path, None, None),
-        "unlink" | "rmdir" if own_path.is_some() => (None, None, own_path),
-        "write" if on_module => (None, first, None),
-        "read" | "readlines" if on_module => (first, None, None),
-        "remove" | "delete" if on_module => (None, None, first),
-        "replace" if on_module => (None, second, first),
-        _ if listed(WRITES_FIRST, name) => (None, first, None),
-        _ if listed(REMOVES_FIRST, name) => (None, None, first),
-        _ if listed(READS_FIRST, name) => (first, None, None),
-        _ if listed(COPIES, name) && is_file_call => (first, second, None),
-        _ if listed(MOVES, name) && is_file_call => (None, second, first),
+        "write_text" | "write_bytes" | "touch" => files.written = own_path,
+        "read_text" | "read_bytes" => files.read = own_path,
+        "unlink" | "rmdir" if own_path.is_some() => files.removed = own_path,
+        "write" if on_module => files.written = first,
+        "read" | "readlines" if on_module => files.read = first,
+        "remove" | "delete" if on_module => files.removed = first,
+        "replace" if on_module => (files.removed, files.written) = (first, second),
+        _ if listed(WRITES_FIRST, name) => files.written = first,
+        _ if listed(REMOVES_FIRST, name) => files.removed = first,
+        _ if listed(READS_FIRST, name) => files.read = first,
+        _ if listed(COPIES, name) && is_file_call => (files.read, files.written) = (first, second),
+        _ if listed(MOVES, name) && is_file_call => {
+            (files.removed, files.written) = (first, second)
+        }
         _ if listed(RUNS, name) || (on_module && listed("run call exec spawn", name)) => {
-            return run(call, arguments);
+            run(call, arguments)
         }
-        _ => return,
-    };
-    for path in read.iter() {
-        call.read(path);
+        _ => {}
     }
-    match &written {
-        Some(path) if replaces => call.overwrite(path),
-        Some(path) => call.write(path),
-        None => {}
-    }
-    match &removed {
-        // A file that is moved is not lost, so it is not reported as discarded.
-        Some(path) if listed("rmdir replace", name) || listed(MOVES, name) => call.remove(path),
-        Some(path) => call.delete(path),
-        None => {}
+    files.report(call, name);
+}
+
+/// The files that one call of a function touches.
+#[derive(Default)]
+struct Files {
+    read: Option<String>,
+    written: Option<String>,
+    removed: Option<String>,
+}
+
+impl Files {
+    fn report(&self, call: &mut Call, function: &str) {
+        if let Some(path) = &self.read {
+            call.read(path);
+        }
+        match &self.written {
+            Some(path) if listed(REPLACE_CONTENT, function) => call.overwrite(path),
+            Some(path) => call.write(path),
+            None => {}
+        }
+        match &self.removed {
+            // A file that is moved is not lost, so it is not reported as discarded.
+            Some(path) if listed("rmdir replace", function) || listed(MOVES, function) => {
+                call.remove(path)
+            }
+            Some(path) => call.delete(path),
+            None => {}
+        }
     }
 }
 
+/// Notes that `path` is opened. Any string among the arguments that looks like a mode is taken for
+/// one.
+fn open(call: &mut Call, path: &str, arguments: &[&[Token]]) {
+    let mut modes = arguments
+        .iter()
+        .copied()
+        .flatten()
+        .filter_map(|token| match token {
+            Token::Text(text) if is_mode(text) => Some(text),
+            _ => None,
+        });
+    if modes.clone().any(|mode| mode.contains('w')) {
+        call.overwrite(path);
+    } else if modes.any(|mode| mode.contains(['a', 'x', '+', '>'])) {
+        call.write(path);
+    } else {
+        call.read(path);
+    }
+}
+
+fn is_mode(text: &str) -> bool {
+    (text.len() < 4 && text.chars().all(|c| "rwaxbt+".contains(c))) || text.starts_with(['>', '+'])
+}
+
+/// Follows a call that starts a program. One string is shell code, and several are a command's
+/// words.
 fn run(call: &mut Call, arguments: &[&[Token]]) {
     let positional = arguments.iter().take_while(|argument| {
         !argument.contains(&Token::Mark('=')) && !argument.contains(&Token::Mark('{'))

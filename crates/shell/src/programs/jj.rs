@@ -5,22 +5,26 @@ use crate::programs::spec::Arguments;
 
 pub fn jj(call: &mut Call, arguments: &Arguments) {
     match (arguments.operand(0), arguments.operand(1)) {
-        (Some("file"), Some("show" | "annotate")) => arguments
-            .operands_from(2)
-            .iter()
-            .for_each(|path| call.read(path)),
-        (Some("diff"), _) if !arguments.has("-s --summary --stat --name-only") => arguments
-            .operands_from(1)
-            .iter()
-            .for_each(|path| call.read(path)),
-        (Some("file"), Some("chmod")) => arguments
-            .operands_from(3)
-            .iter()
-            .for_each(|path| call.write_within(path)),
-        (Some("restore"), _) => arguments
-            .operands_from(1)
-            .iter()
-            .for_each(|path| call.write_within(path)),
+        (Some("file"), Some("show" | "annotate")) => {
+            for path in arguments.operands_from(2) {
+                call.read(path);
+            }
+        }
+        (Some("diff"), _) if !arguments.has("-s --summary --stat --name-only") => {
+            for path in arguments.operands_from(1) {
+                call.read(path);
+            }
+        }
+        (Some("file"), Some("chmod")) => {
+            for path in arguments.operands_from(3) {
+                call.write_within(path);
+            }
+        }
+        (Some("restore"), _) => {
+            for path in arguments.operands_from(1) {
+                call.write_within(path);
+            }
+        }
         (Some("util"), Some("exec")) => call.start(arguments.operands_from(2)),
         _ => {}
     }

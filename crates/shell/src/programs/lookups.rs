@@ -3,7 +3,7 @@
 
 use crate::families::after_global_options;
 use crate::invocation::{Invocation, is_flag};
-use crate::text::listed;
+use crate::text::{listed, split_optional};
 use crate::value;
 
 /// Programs that answer `--version` and `--help` without doing anything else.
@@ -84,28 +84,17 @@ const QUESTIONS: &[(&str, &[&str], &str)] = &[
 
 pub fn is_question(invocation: &Invocation) -> bool {
     let name = invocation.name();
-    let all: Vec<_> = invocation.arguments.iter().map(String::as_str).collect();
     if !invocation.is_system_program() {
         return false;
     }
+    let all: Vec<_> = invocation.arguments.iter().map(String::as_str).collect();
     match (name, all.as_slice()) {
         (_, ["--version" | "--help"])
         | ("node" | "npm" | "pnpm" | "yarn" | "ruby" | "php", ["-v"])
         | ("python" | "cargo" | "rustc", ["-V"])
         | ("java" | "javac", ["-version"]) => listed(KNOWN_TOOLS, name),
         ("gh", ["api", rest @ ..]) => only_gets(rest),
-        (
-            "gh" | "go" | "cargo" | "npm" | "uv" | "docker" | "jj" | "checkrein",
-            [words @ .., "--help"],
-        ) if words
-            .iter()
-            .all(|word| word.chars().all(|c| c.is_ascii_lowercase()))
-            && !words
-                .iter()
-                .any(|word| listed("run exec x tool test", word)) =>
-        {
-            true
-        }
+        (_, [words @ .., "--help"]) if is_own_subcommand(name, words) => true,
         ("tar" | "bsdtar", [mode, _, members @ ..]) => {
             mode.contains('t')
                 && mode.ends_with('f')
@@ -134,36 +123,46 @@ pub fn is_question(invocation: &Invocation) -> bool {
     }
 }
 
+/// Whether `words` name a subcommand that answers `--help` itself, and does not hand it to another
+/// program.
+fn is_own_subcommand(program: &str, words: &[&str]) -> bool {
+    listed("gh go cargo npm uv docker jj checkrein", program)
+        && words.iter().all(|word| {
+            word.chars().all(|c| c.is_ascii_lowercase()) && !listed("run exec x tool test", word)
+        })
+}
+
 fn could_be_option(word: &str) -> bool {
     is_flag(word) || word.starts_with(value::ANYTHING)
 }
 
+/// Whether [`QUESTIONS`] has this command. `own` are the arguments from the subcommand on, and
+/// `all` include the options before it.
 fn is_listed(name: &str, own: &[&str], all: &[&str]) -> bool {
+    let leads = |question: &&str| {
+        let mut own = own.iter();
+        question
+            .split_whitespace()
+            .all(|word| own.next().is_some_and(|own| *own == word || word == "*"))
+    };
     QUESTIONS
         .iter()
-        .filter(|(programs, ..)| listed(programs, name))
-        .any(|(_, questions, more)| {
-            let leads = |question: &&str| {
-                question
+        .any(|(programs, questions, risky_options)| {
+            listed(programs, name)
+                && questions.iter().any(leads)
+                && !risky_options
                     .split_whitespace()
-                    .enumerate()
-                    .all(|(at, word)| own.get(at).is_some_and(|own| *own == word || word == "*"))
-            };
-            let does_more = |word: &&str| {
-                word.starts_with(value::ANYTHING)
-                    || more.split_whitespace().any(|option| {
-                        let given = word.split('=').next().unwrap_or(word);
-                        // go takes an option with one dash or two, and git takes a prefix of a long
-                        // one.
-                        given.trim_start_matches('-') == option.trim_start_matches('-')
-                            && is_flag(given)
-                            || (given.len() > 3
-                                && given.starts_with("--")
-                                && option.starts_with(given))
-                    })
-            };
-            questions.iter().any(leads) && (more.is_empty() || !all.iter().any(does_more))
+                    .any(|option| all.iter().any(|word| may_spell(word, option)))
         })
+}
+
+/// Whether `word` may be `option`. go takes an option with one dash or two, and git takes a prefix
+/// of a long one.
+fn may_spell(word: &str, option: &str) -> bool {
+    let (given, _) = split_optional(word, '=');
+    word.starts_with(value::ANYTHING)
+        || (is_flag(given) && given.trim_start_matches('-') == option.trim_start_matches('-'))
+        || (given.len() > 3 && given.starts_with("--") && option.starts_with(given))
 }
 
 /// `gh api` sends a GET unless it is given a method or a field. A GraphQL query is sent as a field.
@@ -207,15 +206,23 @@ fn only_gets(words: &[&str]) -> bool {
     }
 }
 
+/// Whether the words after `install` name a package, and not only options and local folders.
+fn names_package(words: &[&str]) -> bool {
+    const TAKES_VALUE: &str =
+        "-r -e -c -w --requirement --workspace --prefix --filter --omit --include";
+    let words_before = [""].iter().chain(words);
+    words.iter().zip(words_before).any(|(word, before)| {
+        !is_flag(word) && !word.starts_with('.') && !listed(TAKES_VALUE, before)
+    })
+}
+
 impl Invocation {
-    /// Whether it adds, removes or updates a project's dependencies, and does not just install those that are listed.
+    /// Whether it adds, removes or updates a project's dependencies, and does not just install
+    /// those that are listed.
     pub fn changes_dependencies(&self) -> bool {
         let words = self.words();
         let words = words.strip_prefix(&["-m", "pip"]).unwrap_or(&words);
         let has = |flags: &str| words.iter().any(|word| listed(flags, word));
-        let names_package = |rest: &[&str]| {
-            rest.iter().zip([""].iter().chain(rest)).any(|(word, before)| !is_flag(word) && !word.starts_with('.') && !listed("-r -e -c -w --requirement --workspace --prefix --filter --omit --include", before))
-        };
         if has("-g --global --dry-run --help") {
             return false;
         }

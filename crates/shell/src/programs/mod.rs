@@ -5,6 +5,7 @@
 
 mod archives;
 mod awk;
+mod call;
 mod clients;
 mod copying;
 mod environment;
@@ -22,23 +23,23 @@ mod searches;
 mod sed;
 mod spec;
 mod table;
+mod tokens;
 mod undescribed;
 mod wrappers;
 
-use crate::effect::{Effect, Evasion, Reach};
-use crate::families;
-use crate::fs::normalize;
-use crate::input::Dialect;
+use crate::effect::{Effect, Reach};
 use crate::invocation::Invocation;
 use crate::programs::spec::{Arguments, Operands, Prints, Program, Role};
 use crate::text::listed;
-use crate::value::{ANYTHING, BELOW};
-use crate::walk::{State, Stream, Walker, is_usually_exported};
-use crate::{glob, text, value};
+use crate::value::ANYTHING;
+use crate::walk::{State, Stream, Walker};
+use crate::{families, glob, text, value};
 
-/// One start of an external program, while its effects are being worked out.
+/// One start of an external program, while its effects are being worked out. [`call`] has the
+/// methods with which the other modules report them.
 pub struct Call<'a, 'w> {
     walker: &'a mut Walker<'w>,
+    /// The program's own copy, since it cannot change the shell's state.
     state: State,
     invocation: Invocation,
 }
@@ -96,7 +97,8 @@ impl Call<'_, '_> {
         undescribed::shorthand(self);
         scripts::describe(self);
         if lookups::is_question(&self.invocation) {
-            (self.invocation.inspects, self.invocation.harmless) = (true, true);
+            self.invocation.inspects = true;
+            self.invocation.harmless = true;
         }
         environment::describe(self);
         if !self.invocation.inspects {
@@ -104,29 +106,54 @@ impl Call<'_, '_> {
         }
     }
 
+    /// Gathers the effects that a row of a table describes.
     fn apply(&mut self, program: &Program, words: &[String]) {
         let trusted = self.invocation.is_system_program();
         self.invocation.inspects = program.inspects && trusted;
         self.invocation.harmless = program.harmless && trusted;
         self.invocation.needs_grant &= !(program.needs_no_grant && trusted);
         let arguments = program.parse(words);
-        // BSD's `sed -i ''` takes an empty suffix as a word of its own.
-        let skipped =
-            usize::from(
-                program
-                    .skips_first_unless
-                    .is_some_and(|unless| !arguments.has(unless)),
-            ) + usize::from(arguments.has(program.edits_with) && arguments.operand(0) == Some(""));
-        let operands = arguments.operands_from(skipped);
+        let operands = program.operands_of(&arguments);
+        let kind = program.kind_of_operands(&arguments);
+        self.check_computed_options(program, &arguments);
+        self.check_unlisted_options(program, &arguments);
+        self.apply_options(&arguments, operands);
+        let only_reads_input = kind != Operands::Read || operands.iter().all(|word| word == "-");
+        self.walker.output = match program.prints {
+            Prints::Names => Stream::Names,
+            Prints::SomeLines if operands.is_empty() => self.walker.input.filtered(),
+            Prints::AllLines if only_reads_input => self.walker.input.clone(),
+            _ => Stream::Unknown,
+        };
+        match kind {
+            Operands::Command if program.needs_no_grant => self.start(operands),
+            Operands::Command => self.launch(|call| call.start(operands)),
+            Operands::Script => self.shell(&operands.join(" "), &[]),
+            _ => self.apply_to_files(kind, operands),
+        }
+        self.pass_secrets_on(&arguments);
+        if let Some(special) = program.special {
+            special(self, &arguments);
+        }
+        if matches!(self.walker.input, Stream::NameFirst)
+            && takes_first_word(self.invocation.name(), &self.invocation.arguments)
+        {
+            self.walker.output = Stream::Names;
+        }
+    }
+
+    /// Reports a computed argument that could turn out to be an option which writes or runs something.
+    fn check_computed_options(&mut self, program: &Program, arguments: &Arguments) {
+        if program.options_first || !program.has_risky_options() {
+            return;
+        }
         let could_be_option =
-            |word: &String| word.starts_with(ANYTHING) || word.starts_with(&format!("-{ANYTHING}"));
-        let flag_is_computed = arguments
+            |word: &String| word.strip_prefix('-').unwrap_or(word).starts_with(ANYTHING);
+        if arguments
             .flags
             .iter()
-            .any(|flag| flag.name.contains(ANYTHING));
-        if program.has_risky_options()
-            && !program.options_first
-            && (flag_is_computed || arguments.before_dashes().iter().any(could_be_option))
+            .any(|flag| flag.name.contains(ANYTHING))
+            || arguments.before_dashes().iter().any(could_be_option)
         {
             let name = self.invocation.name();
             // `--` would not help `sed`, whose script can write too.
@@ -139,48 +166,26 @@ impl Call<'_, '_> {
                 "a computed argument of `{name}` that could be an option{help}"
             ));
         }
-        if let Some(flag) = arguments
+    }
+
+    /// Reports the first option that the description does not account for.
+    fn check_unlisted_options(&mut self, program: &Program, arguments: &Arguments) {
+        let Some(flag) = arguments
             .flags
             .iter()
             .find(|flag| !program.knows(&flag.name))
-        {
-            let name = if flag.name.len() < 30 {
-                value::shown(&flag.name)
-            } else {
-                "…".into()
-            };
-            self.unknown(format!(
-                "the option `{name}` of `{}`, which is not known to be harmless",
-                self.invocation.name()
-            ));
-        }
-        self.apply_options(&arguments, operands);
-        let kind = match program.operands {
-            Operands::Read if arguments.has(program.edits_with) => Operands::Edited,
-            Operands::Edited if arguments.has(program.checks_with) => Operands::Read,
-            Operands::Replaced if arguments.has(program.checks_with) => Operands::Written,
-            kind => kind,
+        else {
+            return;
         };
-        self.walker.output = match program.prints {
-            Prints::Names => Stream::Names,
-            Prints::SomeLines if operands.is_empty() => self.walker.input.filtered(),
-            Prints::AllLines
-                if operands.iter().all(|operand| operand == "-") || kind != Operands::Read =>
-            {
-                self.walker.input.clone()
-            }
-            _ => Stream::Unknown,
+        let name = if flag.name.len() < 30 {
+            value::shown(&flag.name)
+        } else {
+            "…".into()
         };
-        self.apply_operands(kind, operands, program.needs_no_grant);
-        self.pass_secrets_on(&arguments);
-        if let Some(special) = program.special {
-            special(self, &arguments);
-        }
-        if takes_first_word(self.invocation.name(), &self.invocation.arguments)
-            && matches!(self.walker.input, Stream::NameFirst)
-        {
-            self.walker.output = Stream::Names;
-        }
+        self.unknown(format!(
+            "the option `{name}` of `{}`, which is not known to be harmless",
+            self.invocation.name()
+        ));
     }
 
     /// A program that only shows its input, or its arguments, also shows any secret in them.
@@ -200,11 +205,10 @@ impl Call<'_, '_> {
     }
 
     fn apply_options(&mut self, arguments: &Arguments, operands: &[String]) {
-        for (flag, value) in arguments
-            .flags
-            .iter()
-            .filter_map(|flag| Some((flag, flag.value.as_deref()?)))
-        {
+        for flag in &arguments.flags {
+            let Some(value) = flag.value.as_deref() else {
+                continue;
+            };
             match flag.role {
                 Role::Reads | Role::NamedFile => self.read(value),
                 Role::Loads => self.state.load(self.state.cwd.join(value)),
@@ -227,13 +231,7 @@ impl Call<'_, '_> {
         }
     }
 
-    fn apply_operands(&mut self, kind: Operands, operands: &[String], needs_no_grant: bool) {
-        match kind {
-            Operands::Command if needs_no_grant => return self.start(operands),
-            Operands::Command => return self.launch(|call| call.start(operands)),
-            Operands::Script => return self.shell(&operands.join(" "), &[]),
-            _ => {}
-        }
+    fn apply_to_files(&mut self, kind: Operands, operands: &[String]) {
         for (index, operand) in operands.iter().enumerate() {
             match kind {
                 Operands::Read => self.read(operand),
@@ -282,142 +280,6 @@ impl Call<'_, '_> {
         for name in picked.chain([filter.to_owned()]).chain(unprefixed) {
             self.read(&format!("{folder}/{name}"));
         }
-    }
-
-    fn read(&mut self, path: &str) {
-        // A path that `find` or the like merely came across does not usually count as read. These
-        // programs print the whole file, so for them it does.
-        let prints = listed(
-            "cat tac head tail nl base64 base32 od xxd hexdump strings less more bat",
-            self.invocation.name(),
-        );
-        if path != "-" {
-            self.walker.read(
-                if prints {
-                    path.trim_end_matches(value::INCIDENTAL)
-                } else {
-                    path
-                },
-                Reach::Content,
-                &self.state,
-            );
-        }
-    }
-
-    fn write(&mut self, path: &str) {
-        if path != "-" {
-            self.walker.write(path, Reach::Content, &self.state);
-        }
-    }
-
-    fn overwrite(&mut self, path: &str) {
-        if path != "-" {
-            self.walker.overwrite(path, &self.state);
-        }
-    }
-
-    fn edit(&mut self, path: &str) {
-        self.read(path);
-        self.write_within(path);
-    }
-
-    /// A write of this file, or of some files in this folder.
-    fn write_within(&mut self, path: &str) {
-        if self.is_folder(path) {
-            self.write_below(path)
-        } else {
-            self.write(path)
-        }
-    }
-
-    /// A write of files in `folder` that the program chooses.
-    fn write_below(&mut self, folder: &str) {
-        self.write(&format!("{folder}/{BELOW}"));
-    }
-
-    /// The entry leaves its place, which counts as a write. Its content need not be lost.
-    fn remove(&mut self, path: &str) {
-        self.walker.write(path, Reach::Whole, &self.state);
-    }
-
-    /// The entry is removed, and its content is lost.
-    fn delete(&mut self, path: &str) {
-        self.remove(path);
-        self.discard(path);
-    }
-
-    /// The content is lost. This notes no write.
-    fn discard(&mut self, path: &str) {
-        self.walker.discard(path, &self.state);
-    }
-
-    fn is_folder(&self, path: &str) -> bool {
-        self.walker.is_folder(path, &self.state)
-    }
-
-    fn unknown(&mut self, what: impl Into<String>) {
-        self.walker.unknown(what);
-    }
-
-    fn evades(&mut self, evasion: Evasion) {
-        self.walker.emit(Effect::Evades(evasion));
-    }
-
-    fn change_directory(&mut self, folder: &str) {
-        if value::has_known_folder(folder) {
-            self.state.cwd = self.state.cwd.join(folder).into();
-            self.state.cwd_unknown &= !folder.starts_with('/');
-        } else {
-            self.state.cwd_unknown = true;
-        }
-    }
-
-    fn start(&mut self, words: &[String]) {
-        start(self.walker, words, &self.state);
-    }
-
-    /// Runs `inner` as a launcher would, so that the programs which it starts need no grant of
-    /// their own.
-    fn launch(&mut self, inner: impl FnOnce(&mut Self)) {
-        let outer = std::mem::replace(&mut self.walker.launched, true);
-        inner(self);
-        self.walker.launched = outer;
-    }
-
-    fn shell(&mut self, source: &str, arguments: &[String]) {
-        self.walker
-            .child_shell(source, arguments, Dialect::Bash, &self.state);
-    }
-
-    /// Walks text that is probably shell code, such as a pager's command. Bad syntax there is an
-    /// unknown effect, and not an error.
-    fn probable_shell(&mut self, source: &str) {
-        let output = std::mem::take(&mut self.walker.output);
-        self.walker.probable_shell(source, &self.state);
-        self.walker.output = output;
-    }
-
-    /// The value of a variable that the command set and the program inherits.
-    fn variable(&self, name: &str) -> Option<&str> {
-        let variable = self
-            .state
-            .variables
-            .get(name)
-            .filter(|variable| variable.exported || is_usually_exported(name))?;
-        variable.values.first().map(AsRef::as_ref)
-    }
-
-    /// The root of the repository that holds the current folder.
-    fn top_level(&self) -> Option<String> {
-        let disk = self.walker.surroundings.disk;
-        let cwd = normalize(&self.state.cwd);
-        if self.state.cwd_unknown {
-            return None;
-        }
-        let top = cwd
-            .ancestors()
-            .find(|folder| disk.kind(&folder.join(".git")).is_some())?;
-        Some(top.to_string_lossy().into_owned())
     }
 }
 

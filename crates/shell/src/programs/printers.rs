@@ -1,5 +1,6 @@
 //! Programs whose output is worth working out, because a later command may act on it.
 
+use crate::effect::Reach;
 use crate::programs::Call;
 use crate::programs::spec::Arguments;
 use crate::text::base_name;
@@ -91,20 +92,20 @@ pub fn path_part(call: &mut Call, arguments: &Arguments) {
         return;
     };
     let path = path.replace(value::INCIDENTAL, "");
-    call.walker.output = Stream::text(if call.invocation.name() == "basename" {
+    let part = if call.invocation.name() == "basename" {
         let name = base_name(&path);
         arguments
             .operand(1)
             .and_then(|suffix| name.strip_suffix(suffix))
             .unwrap_or(name)
     } else {
-        path.trim_end_matches('/')
-            .rsplit_once('/')
-            .map_or(
-                ".",
-                |(folder, _)| if folder.is_empty() { "/" } else { folder },
-            )
-    });
+        match path.trim_end_matches('/').rsplit_once('/') {
+            None => ".",
+            Some(("", _)) => "/",
+            Some((folder, _)) => folder,
+        }
+    };
+    call.walker.output = Stream::text(part);
 }
 
 /// `date`, `seq` and `expr` print a number, unless a format adds text of its own.
@@ -141,9 +142,9 @@ pub fn mktemp(call: &mut Call, arguments: &Arguments) {
     };
     if !arguments.has("-u --dry-run") {
         let reach = if arguments.has("-d --directory") {
-            crate::effect::Reach::NewFolder
+            Reach::NewFolder
         } else {
-            crate::effect::Reach::Content
+            Reach::Content
         };
         call.walker.write(&path, reach, &call.state);
     }

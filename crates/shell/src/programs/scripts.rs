@@ -13,11 +13,8 @@ use crate::text::listed;
 use crate::wildcard::{Case, wildcard};
 
 pub fn describe(call: &mut Call) {
-    if !listed(
-        "npm pnpm yarn bun turbo run-s run-p npm-run-all",
-        call.invocation.name(),
-    ) || call.state.cwd_unknown
-    {
+    const RUNNERS: &str = "npm pnpm yarn bun turbo run-s run-p npm-run-all";
+    if !listed(RUNNERS, call.invocation.name()) || call.state.cwd_unknown {
         return;
     }
     let disk = call.walker.surroundings.disk;
@@ -125,13 +122,8 @@ fn values<'a>(arguments: &'a [String], options: &str) -> Vec<&'a str> {
 
 /// The folders of the packages whose script the command runs.
 fn packages(disk: &dyn FileSystem, cwd: &Path, arguments: &[String]) -> Vec<PathBuf> {
-    let start = normalize(
-        &cwd.join(
-            values(arguments, "--prefix -C --dir --cwd")
-                .last()
-                .unwrap_or(&""),
-        ),
-    );
+    let named_folder = values(arguments, "--prefix -C --dir --cwd").pop();
+    let start = normalize(&cwd.join(named_folder.unwrap_or_default()));
     let mut above = start
         .ancestors()
         .filter(|folder| disk.kind(&folder.join("package.json")).is_some());
@@ -172,6 +164,7 @@ fn packages(disk: &dyn FileSystem, cwd: &Path, arguments: &[String]) -> Vec<Path
     found
 }
 
+/// The folders of the packages of the workspace at `root`.
 fn members(disk: &dyn FileSystem, root: &Path) -> Vec<PathBuf> {
     let manifest = manifest(disk, root);
     let in_manifest = manifest

@@ -92,19 +92,16 @@ pub fn grep(call: &mut Call, arguments: &Arguments) {
         );
         call.walker.output = Stream::paths(found);
     } else if arguments.has("-q --quiet") {
+        // It prints no line of any file.
     } else if is_ripgrep && recurses {
         through(call, paths, &ripgrep_search(arguments));
     } else if recurses || paths.iter().any(|path| path.ends_with(INCIDENTAL)) {
-        let only = owned(arguments.values("--include"));
-        through(
-            call,
-            paths,
-            &Search {
-                only,
-                except: owned(arguments.values("--exclude --exclude-dir")),
-                ..everything()
-            },
-        );
+        let like = Search {
+            only: owned(arguments.values("--include")),
+            except: owned(arguments.values("--exclude --exclude-dir")),
+            ..everything()
+        };
+        through(call, paths, &like);
     }
 }
 
@@ -129,13 +126,10 @@ pub fn ag(call: &mut Call, arguments: &Arguments) {
 
 pub fn diff(call: &mut Call, arguments: &Arguments) {
     if !arguments.has("-q --brief") && !arguments.operands.is_empty() {
-        through(
-            call,
-            &arguments.operands,
-            &Search {
-                except: owned(arguments.values("-x --exclude")),
-                ..everything()
-            },
-        );
+        let like = Search {
+            except: owned(arguments.values("-x --exclude")),
+            ..everything()
+        };
+        through(call, &arguments.operands, &like);
     }
 }

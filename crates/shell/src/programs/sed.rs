@@ -70,16 +70,17 @@ fn acts(script: &str) -> Option<Vec<Act>> {
                 while let Some(flag) =
                     chars.next_if(|flag| "gpiImMe".contains(*flag) || flag.is_ascii_digit())
                 {
-                    acts.extend((flag == 'e').then_some(Act::RunInput));
+                    if flag == 'e' {
+                        acts.push(Act::RunInput);
+                    }
                 }
             }
             'w' | 'W' => acts.push(Act::Write(rest_of_line(&mut chars))),
             'r' | 'R' => acts.push(Act::Read(rest_of_line(&mut chars))),
-            'e' => acts.push(
-                Some(rest_of_line(&mut chars))
-                    .filter(|command| !command.is_empty())
-                    .map_or(Act::RunInput, Act::Run),
-            ),
+            'e' => match rest_of_line(&mut chars) {
+                command if command.is_empty() => acts.push(Act::RunInput),
+                command => acts.push(Act::Run(command)),
+            },
             'a' | 'i' | 'c' => while rest_of_line(&mut chars).ends_with('\\') {},
             '#' => drop(rest_of_line(&mut chars)),
             ':' | 'b' | 't' | 'T' | 'v' => {

@@ -229,6 +229,26 @@ impl Program {
         }
     }
 
+    /// The operands to which [`Self::operands`] applies, without a leading pattern or mode.
+    pub fn operands_of<'a>(&self, arguments: &'a Arguments) -> &'a [String] {
+        let skips_first = self
+            .skips_first_unless
+            .is_some_and(|options| !arguments.has(options));
+        // BSD's `sed -i ''` takes an empty suffix as a word of its own.
+        let has_empty_suffix = arguments.has(self.edits_with) && arguments.operand(0) == Some("");
+        arguments.operands_from(usize::from(skips_first) + usize::from(has_empty_suffix))
+    }
+
+    /// What the program does with its operands, given these options.
+    pub fn kind_of_operands(&self, arguments: &Arguments) -> Operands {
+        match self.operands {
+            Operands::Read if arguments.has(self.edits_with) => Operands::Edited,
+            Operands::Edited if arguments.has(self.checks_with) => Operands::Read,
+            Operands::Replaced if arguments.has(self.checks_with) => Operands::Written,
+            kind => kind,
+        }
+    }
+
     /// Whether an option can make it write or run something.
     pub fn has_risky_options(&self) -> bool {
         !self.edits_with.is_empty()
@@ -284,12 +304,9 @@ impl Program {
                 let name = format!("-{letter}");
                 let known = self.option(&name);
                 let takes_value = known.is_some_and(|(_, role)| role != Role::Switch);
-                parsed.push(
-                    &name,
-                    known,
-                    Some(letters.as_str()).filter(|rest| takes_value && !rest.is_empty()),
-                    &mut words,
-                );
+                let rest = letters.as_str();
+                let joined = (takes_value && !rest.is_empty()).then_some(rest);
+                parsed.push(&name, known, joined, &mut words);
                 if takes_value {
                     break;
                 }

@@ -31,6 +31,7 @@ pub fn describe(call: &mut Call) {
             .is_some_and(|word| listed("fmt format fix", word)))
         && !has("--check --diff --dry-run --lint -check -l -d");
     for (word, before) in words.iter().zip([&String::new()].into_iter().chain(&words)) {
+        // A file after such an option is the program's configuration or key, and is not shown.
         let configures = is_flag(before)
             && (listed("-i -e -f -c -k", before)
                 || ["env", "key", "cert", "conf", "file", "cred"]
@@ -39,16 +40,13 @@ pub fn describe(call: &mut Call) {
         if configures || is_flag(word) || !value::is_literal(word) || word.len() > 1_000 {
             continue;
         }
-        let file = call.state.cwd.join(word);
-        if call
-            .walker
-            .surroundings
-            .disk
-            .kind(&file)
-            .is_some_and(|kind| kind != FileKind::Folder)
-        {
+        if matches!(
+            call.kind_on_disk(word),
+            Some(FileKind::File | FileKind::Link)
+        ) {
             call.read(word);
             if rewrites {
+                let file = call.state.cwd.join(word);
                 call.walker.emit(Effect::PerhapsWrite(file, Reach::Content));
             }
         }

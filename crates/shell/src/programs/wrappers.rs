@@ -13,16 +13,16 @@ use crate::walk::Stream;
 /// The command that `words` start, if they begin with one of the wrappers that the policy lists.
 pub fn unwrap_own<'a>(wrappers: &[Vec<String>], words: &'a [String]) -> Option<&'a [String]> {
     wrappers.iter().find_map(|wrapper| {
-        let (ends_with_dashes, head) = wrapper
-            .split_last()
-            .filter(|(last, _)| *last == "--")
-            .map_or((false, &wrapper[..]), |(_, head)| (true, head));
-        let same = |(index, (wanted, word)): (usize, (&String, &String))| {
-            wanted == word
-                || (index == 0 && wanted.trim_start_matches("./") == word.trim_start_matches("./"))
+        let (head, ends_with_dashes) = match wrapper.split_last() {
+            Some((last, head)) if last == "--" => (head, true),
+            _ => (wrapper.as_slice(), false),
         };
-        if !head.iter().zip(words).enumerate().all(same) {
-            return None;
+        for (index, (wanted, word)) in head.iter().zip(words).enumerate() {
+            let is_same_program =
+                index == 0 && wanted.trim_start_matches("./") == word.trim_start_matches("./");
+            if wanted != word && !is_same_program {
+                return None;
+            }
         }
         let rest = words.get(head.len()..)?;
         match rest.iter().position(|word| word == "--") {
@@ -238,35 +238,6 @@ fn items(input: &Stream, split: Split) -> Vec<String> {
     }
 }
 
-fn run_on_items(
-    call: &mut Call,
-    command: &[String],
-    placeholder: Option<&str>,
-    items: Vec<String>,
-    one_by_one: bool,
-) {
-    call.walker.input = Stream::Unknown;
-    match placeholder {
-        Some(placeholder) => {
-            for item in items {
-                call.start(
-                    &command
-                        .iter()
-                        .map(|word| word.replace(placeholder, &item))
-                        .collect::<Vec<_>>(),
-                );
-            }
-        }
-        None if one_by_one && !items.is_empty() => {
-            for item in items {
-                call.start(&[command, &[item]].concat());
-            }
-        }
-        None => call.start(&[command, &items].concat()),
-    }
-    call.walker.output = Stream::Unknown;
-}
-
 pub fn xargs(call: &mut Call, arguments: &Arguments) {
     let placeholder = arguments
         .value("-I -J -i --replace")
@@ -286,18 +257,25 @@ pub fn xargs(call: &mut Call, arguments: &Arguments) {
         Split::Words
     };
     let items = items(&input, split);
-    if arguments.operands.is_empty() {
-        call.walker.prints_input();
-    } else {
-        call.walker.secrets.in_arguments = std::mem::take(&mut call.walker.secrets.in_input);
-        run_on_items(
-            call,
-            &arguments.operands,
-            placeholder,
-            items,
-            arguments.value("-n -L --max-args") == Some("1"),
-        );
+    let command = arguments.operands.as_slice();
+    if command.is_empty() {
+        return call.walker.prints_input();
     }
+    call.walker.secrets.in_arguments = std::mem::take(&mut call.walker.secrets.in_input);
+    call.walker.input = Stream::Unknown;
+    if let Some(placeholder) = placeholder {
+        for item in items {
+            let words = command.iter().map(|word| word.replace(placeholder, &item));
+            call.start(&words.collect::<Vec<_>>());
+        }
+    } else if arguments.value("-n -L --max-args") == Some("1") && !items.is_empty() {
+        for item in items {
+            call.start(&[command, &[item]].concat());
+        }
+    } else {
+        call.start(&[command, &items].concat());
+    }
+    call.walker.output = Stream::Unknown;
 }
 
 pub fn parallel(call: &mut Call, arguments: &Arguments) {
@@ -395,9 +373,8 @@ pub fn after_separator(call: &mut Call, _: &Arguments) {
 
 /// BSD's `script FILE COMMAND…` starts the command too.
 pub fn script(call: &mut Call, arguments: &Arguments) {
-    arguments
-        .operand(0)
-        .into_iter()
-        .for_each(|file| call.write(file));
+    if let Some(file) = arguments.operand(0) {
+        call.write(file);
+    }
     call.launch(|call| call.start(arguments.operands_from(1)));
 }
