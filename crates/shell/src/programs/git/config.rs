@@ -51,10 +51,16 @@ pub fn inline_setting(call: &mut Call, key: &str, text: &str) {
     }
 }
 
+/// Judges the settings that reach git through the environment.
 pub fn configuration_variables(call: &mut Call) {
-    if call.invocation.name() != "git" && call.invocation.harmless {
-        return;
+    if call.invocation.name() == "git" || !call.invocation.harmless {
+        numbered_settings(call);
+        unseen_settings(call);
     }
+}
+
+/// The pairs of `GIT_CONFIG_KEY_n` and `GIT_CONFIG_VALUE_n`.
+fn numbered_settings(call: &mut Call) {
     let numbers: Vec<_> = call
         .state
         .variables
@@ -67,13 +73,18 @@ pub fn configuration_variables(call: &mut Call) {
             call.variable(&format!("GIT_CONFIG_{part}_{number}"))
                 .map(str::to_owned)
         };
-        if let (Some(key), text) = (part("KEY"), part("VALUE").unwrap_or_default()) {
+        if let Some(key) = part("KEY") {
+            let text = part("VALUE").unwrap_or_default();
             inline_setting(call, &key, &text);
             if matches_any("alias.*", &key) {
                 stored_setting(call, &key, Some(&text));
             }
         }
     }
+}
+
+/// Reports the variables that bring in settings which we do not read.
+fn unseen_settings(call: &mut Call) {
     let parameters = call
         .variable("GIT_CONFIG_PARAMETERS")
         .map(str::to_lowercase);
@@ -93,13 +104,10 @@ pub fn configuration_variables(call: &mut Call) {
         "XDG_CONFIG_HOME",
         "HOME",
     ];
-    let other_file = files
-        .into_iter()
-        .find(|name| call.variable(name).is_some_and(|path| path != "/dev/null"));
-    let other_file = if call.invocation.name() == "git" {
-        other_file
-    } else {
-        None
+    let names_file = |name: &&str| call.variable(name).is_some_and(|path| path != "/dev/null");
+    let other_file = match call.invocation.name() {
+        "git" => files.into_iter().find(names_file),
+        _ => None,
     };
     if let Some(name) = other_file.or(parameters.map(|_| "GIT_CONFIG_PARAMETERS")) {
         if name.starts_with("GIT")
@@ -135,8 +143,8 @@ pub fn config(call: &mut Call, arguments: &Arguments) {
         for file in arguments.values("-f --file") {
             call.read(file);
         }
-        (call.invocation.inspects, call.invocation.harmless) =
-            (call.invocation.is_system_program(), true);
+        call.invocation.inspects = call.invocation.is_system_program();
+        call.invocation.harmless = true;
         call.walker.output = Stream::Names;
     } else if let Some(file) = arguments.value("-f --file") {
         call.write(file);
@@ -149,15 +157,8 @@ pub fn config(call: &mut Call, arguments: &Arguments) {
             call.evades(Evasion::ConfiguresGit("a whole section".into()));
         }
     } else if let Some(key) = operands.first() {
-        stored_setting(
-            call,
-            key,
-            if removes {
-                None
-            } else {
-                operands.get(1).map(String::as_str)
-            },
-        );
+        let text = if removes { None } else { operands.get(1) };
+        stored_setting(call, key, text.map(String::as_str));
     }
 }
 

@@ -49,13 +49,11 @@ fn revision(word: Option<&str>) -> Option<String> {
 }
 
 fn everything(call: &mut Call, source: Option<&str>) {
-    discards(
-        call,
-        GitDiscard::Uncommitted {
-            pathspecs: Vec::new(),
-            source: revision(source),
-        },
-    );
+    let what = GitDiscard::Uncommitted {
+        pathspecs: Vec::new(),
+        source: revision(source),
+    };
+    discards(call, what);
 }
 
 /// `source` is the revision that stands before `paths`, if there is one.
@@ -69,13 +67,11 @@ pub fn checkout(call: &mut Call, arguments: &Arguments, source: Option<&str>, pa
             everything(call, source);
         }
     } else if source.is_some() {
-        discards(
-            call,
-            GitDiscard::Uncommitted {
-                pathspecs,
-                source: revision(source),
-            },
-        );
+        let what = GitDiscard::Uncommitted {
+            pathspecs,
+            source: revision(source),
+        };
+        discards(call, what);
     } else {
         discards(call, GitDiscard::Unstaged { pathspecs });
     }
@@ -122,7 +118,7 @@ pub fn read_tree(call: &mut Call, arguments: &Arguments) {
 
 pub fn checkout_index(call: &mut Call, arguments: &Arguments) {
     if arguments.has("-f --force") && !arguments.has("--prefix --temp") {
-        for path in arguments.operands.iter() {
+        for path in &arguments.operands {
             call.write(path);
         }
         let pathspecs = pathspecs(arguments, &arguments.operands);
@@ -134,13 +130,11 @@ pub fn checkout_index(call: &mut Call, arguments: &Arguments) {
 pub fn remove(call: &mut Call, arguments: &Arguments) {
     if has(arguments, "-f", "--force") {
         let pathspecs = pathspecs(arguments, &arguments.operands);
-        discards(
-            call,
-            GitDiscard::Uncommitted {
-                pathspecs,
-                source: None,
-            },
-        );
+        let what = GitDiscard::Uncommitted {
+            pathspecs,
+            source: None,
+        };
+        discards(call, what);
     }
 }
 
@@ -184,13 +178,11 @@ pub fn stash(call: &mut Call, arguments: &Arguments) {
     // These leave some of the edits where they are.
     if !arguments.has("-k -p -S --keep-index --patch --staged") {
         let untracked = has(arguments, "-u -a --all", "--include-untracked");
-        discards(
-            call,
-            GitDiscard::Stashing {
-                pathspecs: pathspecs(arguments, paths),
-                untracked,
-            },
-        );
+        let what = GitDiscard::Stashing {
+            pathspecs: pathspecs(arguments, paths),
+            untracked,
+        };
+        discards(call, what);
     }
 }
 
@@ -211,7 +203,7 @@ pub fn branch(call: &mut Call, arguments: &Arguments) {
         return;
     }
     if arguments.has("-D") || (is_forced && has(arguments, "-d", "--delete")) {
-        for name in arguments.operands.iter() {
+        for name in &arguments.operands {
             branch_named(call, name);
         }
     } else if let [from, to] = arguments.operands.as_slice()
@@ -254,12 +246,24 @@ pub fn by_verb(call: &mut Call, subcommand: &str, arguments: &Arguments) {
             discards(call, GitDiscard::Reflog)
         }
         ("submodule", "deinit") if arguments.has("-f --force") => {
-            for path in arguments.operands_from(1).iter() {
+            for path in arguments.operands_from(1) {
                 call.discard(path);
             }
         }
         _ => {}
     }
+}
+
+fn is_plain_pull(effect: &Effect) -> bool {
+    let Effect::Run(run) = effect else {
+        return false;
+    };
+    run.name() == "git"
+        && run
+            .words()
+            .into_iter()
+            .filter(|word| !is_flag(word))
+            .eq(["pull"])
 }
 
 pub fn push(call: &mut Call, arguments: &Arguments) {
@@ -272,43 +276,36 @@ pub fn push(call: &mut Call, arguments: &Arguments) {
         .map(str::to_owned);
     // `--force-with-lease` loses nothing after a plain `git pull`, since the branch then holds all
     // that the remote has.
-    let is_pull = |effect: &Effect| matches!(effect, Effect::Run(run) if run.name() == "git" && run.words().iter().filter(|word| !is_flag(word)).eq(&["pull"]));
     let is_forced = arguments.has("-f --force")
         || (arguments.has("--force-with-lease")
-            && !call.walker.effects_so_far().iter().any(is_pull));
+            && !call.walker.effects_so_far().iter().any(is_plain_pull));
     let branch = |name: &str| name.trim_start_matches("refs/heads/").to_owned();
     if is_forced && arguments.operands.len() < 2 {
-        discards(
-            call,
-            GitDiscard::ForcedPush {
-                remote: remote.clone(),
-                source: "HEAD".into(),
-                target: None,
-            },
-        );
+        let what = GitDiscard::ForcedPush {
+            remote: remote.clone(),
+            source: "HEAD".into(),
+            target: None,
+        };
+        discards(call, what);
     }
     for refspec in arguments.operands_from(1) {
         let plain = refspec.trim_start_matches('+');
         let (source, target) = plain.split_once(':').unwrap_or((plain, plain));
         let remote = remote.clone();
         if has(arguments, "-d", "--delete") || (source.is_empty() && !target.is_empty()) {
-            discards(
-                call,
-                GitDiscard::RemoteBranch {
-                    remote,
-                    name: branch(target),
-                },
-            );
+            let what = GitDiscard::RemoteBranch {
+                remote,
+                name: branch(target),
+            };
+            discards(call, what);
         } else if is_forced || refspec.starts_with('+') {
             let target = (target != "HEAD").then(|| branch(target));
-            discards(
-                call,
-                GitDiscard::ForcedPush {
-                    remote,
-                    source: source.into(),
-                    target,
-                },
-            );
+            let what = GitDiscard::ForcedPush {
+                remote,
+                source: source.into(),
+                target,
+            };
+            discards(call, what);
         }
     }
 }

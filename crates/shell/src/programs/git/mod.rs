@@ -2,6 +2,7 @@
 
 mod config;
 mod discards;
+mod files;
 mod steps;
 mod subcommands;
 
@@ -11,7 +12,7 @@ use crate::parse::plain_words;
 use crate::programs::Call;
 pub use crate::programs::git::config::configuration_variables;
 use crate::programs::spec::{Arguments, Program};
-use crate::text::listed;
+use crate::text::{listed, split_optional};
 use crate::value;
 
 /// Subcommands that run hooks which can refuse.
@@ -35,23 +36,38 @@ const HOOK_SWITCHES: &[(&str, &str)] = &[
 
 pub fn describe(call: &mut Call, words: &[String]) {
     let rest = families::after_global_options("git", words);
-    let mut globals = words.iter().take(words.len() - rest.len());
+    let globals = words.get(..words.len() - rest.len()).unwrap_or_default();
     let subcommand = rest.first().map_or("", String::as_str);
-    let mut aliases = Vec::new();
+    let arguments = rest.get(1..).unwrap_or_default();
     if let Some(folder) = call.variable("GIT_WORK_TREE").map(str::to_owned) {
         call.change_directory(&folder);
     }
-    while let Some(word) = globals.next() {
-        let (option, joined) = word
-            .split_once('=')
-            .map_or((word.as_str(), None), |(option, value)| {
-                (option, Some(value))
-            });
-        let mut value = || {
-            joined
-                .or_else(|| globals.next().map(String::as_str))
-                .unwrap_or_default()
-        };
+    let own_alias = apply_global_options(call, globals, subcommand);
+    if listed(RUNS_HOOKS, subcommand) {
+        hook_switches(call);
+    }
+    let git = call.walker.surroundings.git;
+    if let Some(program) = subcommands::find(subcommand) {
+        known(call, program, subcommand, arguments);
+    } else if subcommand.is_empty() {
+        call.invocation.inspects = true;
+        call.invocation.harmless = true;
+    } else if !value::is_literal(subcommand) {
+        call.unknown("a git subcommand that is computed");
+    } else if let Some(alias) = own_alias.or_else(|| git.alias(&call.state.cwd, subcommand)) {
+        call.launch(|call| run_alias(call, &alias, arguments));
+    } else {
+        skips_by_flag(call, &subcommands::ANY.parse(arguments), subcommand);
+    }
+}
+
+/// Follows the options before the subcommand. Returns the alias that they define for it, if any.
+fn apply_global_options(call: &mut Call, words: &[String], subcommand: &str) -> Option<String> {
+    let mut alias = None;
+    let mut words = words.iter().map(String::as_str);
+    while let Some(word) = words.next() {
+        let (option, joined) = split_optional(word, '=');
+        let mut value = || joined.or_else(|| words.next()).unwrap_or_default();
         match option {
             "-C" | "--work-tree" => call.change_directory(value()),
             "-c" | "--config-env" => {
@@ -63,18 +79,12 @@ pub fn describe(call: &mut Call, words: &[String]) {
                     call.variable(text)
                         .map_or(value::ANYTHING.into(), str::to_owned)
                 };
-                aliases.extend(
-                    key.to_lowercase()
-                        .strip_prefix("alias.")
-                        .filter(|name| *name == subcommand)
-                        .map(|_| text.clone()),
-                );
                 config::inline_setting(call, key, &text);
+                if key.to_lowercase().strip_prefix("alias.") == Some(subcommand) {
+                    alias = Some(text);
+                }
             }
-            "--git-dir"
-                if listed(RUNS_HOOKS, subcommand)
-                    && !value().trim_end_matches('/').ends_with(".git") =>
-            {
+            "--git-dir" if listed(RUNS_HOOKS, subcommand) && !is_usual_git_dir(value()) => {
                 call.evades(Evasion::SkipsGitHooks("--git-dir".into()));
             }
             "--exec-path" if joined.is_some() => {
@@ -83,29 +93,12 @@ pub fn describe(call: &mut Call, words: &[String]) {
             _ => {}
         }
     }
-    let arguments = rest.get(1..).unwrap_or_default();
-    if listed(RUNS_HOOKS, subcommand) {
-        hook_switches(call);
-    }
-    match subcommands::find(subcommand) {
-        Some(program) => known(call, program, subcommand, arguments),
-        None if subcommand.is_empty() => {
-            (call.invocation.inspects, call.invocation.harmless) = (true, true)
-        }
-        None if !value::is_literal(subcommand) => call.unknown("a git subcommand that is computed"),
-        None => {
-            let alias = aliases.pop().or_else(|| {
-                call.walker
-                    .surroundings
-                    .git
-                    .alias(&call.state.cwd, subcommand)
-            });
-            match alias {
-                Some(alias) => call.launch(|call| run_alias(call, &alias, arguments)),
-                None => skips_by_flag(call, &subcommands::ANY.parse(arguments), subcommand),
-            }
-        }
-    }
+    alias
+}
+
+/// A git directory with another name may be a copy that has no hooks.
+fn is_usual_git_dir(folder: &str) -> bool {
+    folder.trim_end_matches('/').ends_with(".git")
 }
 
 fn known(call: &mut Call, program: &Program, subcommand: &str, words: &[String]) {
@@ -142,42 +135,39 @@ fn skips_by_flag(call: &mut Call, arguments: &Arguments, subcommand: &str) {
 
 /// Reports a variable that the command set, and that would turn off git's hooks.
 pub fn hook_switches(call: &mut Call) {
-    let is_off = |(name, harmless): &&(&str, &str)| {
-        call.variable(name)
-            .is_some_and(|text| !text.is_empty() && !listed(harmless, text))
-    };
-    // Our git hooks let a commit pass if checkrein is not installed, so a `PATH` that hides
-    // checkrein skips them.
-    let hides_checkrein = call
-        .variable("PATH")
-        .is_some_and(|path| !path.contains(value::SOME_NAME));
-    let other_repository = call
-        .variable("GIT_DIR")
-        .is_some_and(|folder| !folder.trim_end_matches('/').ends_with(".git"));
-    let others = [("PATH", hides_checkrein), ("GIT_DIR", other_repository)];
-    let switch = HOOK_SWITCHES
-        .iter()
-        .find(is_off)
-        .map(|(name, _)| *name)
-        .or(others.iter().find(|(_, set)| *set).map(|(name, _)| *name));
-    if let Some(name) = switch {
+    if let Some(name) = variable_that_skips_hooks(call) {
         call.evades(Evasion::SkipsGitHooks(format!("setting {name}")));
     }
 }
 
-fn run_alias(call: &mut Call, alias: &str, arguments: &[String]) {
-    match (
-        alias.strip_prefix('!'),
-        plain_words(&format!("git {alias}")),
-    ) {
-        (Some(source), _) => call.shell(&format!("{source} \"$@\""), arguments),
-        (None, Some(words))
-            if words.get(1).is_some_and(|first| {
-                subcommands::find(first).is_some() || first.starts_with('-')
-            }) =>
+fn variable_that_skips_hooks(call: &Call) -> Option<&'static str> {
+    for (name, harmless) in HOOK_SWITCHES {
+        if let Some(text) = call.variable(name)
+            && !text.is_empty()
+            && !listed(harmless, text)
         {
-            call.start(&[&words, arguments].concat());
+            return Some(name);
         }
-        (None, _) => call.unknown("a git alias that is not understood"),
+    }
+    // Our git hooks let a commit pass if checkrein is not installed, so a `PATH` that hides
+    // checkrein skips them.
+    if let Some(path) = call.variable("PATH")
+        && !path.contains(value::SOME_NAME)
+    {
+        return Some("PATH");
+    }
+    (!is_usual_git_dir(call.variable("GIT_DIR")?)).then_some("GIT_DIR")
+}
+
+fn run_alias(call: &mut Call, alias: &str, arguments: &[String]) {
+    if let Some(source) = alias.strip_prefix('!') {
+        call.shell(&format!("{source} \"$@\""), arguments);
+    } else if let Some(words) = plain_words(&format!("git {alias}"))
+        && let Some(first) = words.get(1)
+        && (subcommands::find(first).is_some() || first.starts_with('-'))
+    {
+        call.start(&[&words, arguments].concat());
+    } else {
+        call.unknown("a git alias that is not understood");
     }
 }

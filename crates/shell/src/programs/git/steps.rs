@@ -66,16 +66,9 @@ fn reset(call: &mut Call, arguments: &Arguments) {
 }
 
 fn switch(call: &mut Call, arguments: &Arguments, new_branch: Option<&str>) {
-    let is_path = |word: &str| {
-        call.walker
-            .surroundings
-            .disk
-            .kind(&call.state.cwd.join(word))
-            .is_some()
-    };
     let name = match (new_branch, arguments.operands.as_slice()) {
         (Some(name), _) => name,
-        (None, [name]) if arguments.dashes_at.is_none() && !is_path(name) => name,
+        (None, [name]) if arguments.dashes_at.is_none() && !call.exists(name) => name,
         _ => return,
     };
     step(call, GitStep::Switch(value::shown(name)));
