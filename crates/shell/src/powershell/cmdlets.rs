@@ -1,8 +1,8 @@
 //! Rewrites the cmdlets that touch files, and their aliases, as the POSIX commands that do the
 //! same.
 
-use crate::powershell::{Token, unknown};
-use crate::text::listed;
+use crate::powershell::{Input, Token, unknown};
+use crate::text::{listed, split_optional};
 
 /// Cmdlets that only filter, reshape or show their input.
 const FILTERS: &str = "\
@@ -44,19 +44,14 @@ impl<'a> Parameters<'a> {
                 parameters.positional.push_back(&token.bash);
                 continue;
             };
-            let (name, joined) = rest
-                .split_once(':')
-                .map_or((rest, None), |(name, value)| (name, Some(value)));
+            let (name, joined) = split_optional(rest, ':');
             let name = name.to_lowercase();
             let starts = |names: &str| names.split(' ').any(|full| full.starts_with(&name));
             let takes_value = starts(valued) || name == "path" || !starts(SWITCHES);
-            let value = joined.or_else(|| {
-                if takes_value {
-                    tokens.next().map(|token| token.bash.as_str())
-                } else {
-                    None
-                }
-            });
+            let value = match joined {
+                None if takes_value => tokens.next().map(|token| token.bash.as_str()),
+                joined => joined,
+            };
             parameters
                 .named
                 .push((name, value.unwrap_or_default().to_owned()));
@@ -80,9 +75,14 @@ impl<'a> Parameters<'a> {
         self.get(names)
             .or_else(|| self.positional.pop_front().map(str::to_owned))
     }
+
+    /// Works like [`Self::take`], for a folder that is the current one unless it is given.
+    fn take_folder(&mut self, names: &str) -> String {
+        self.take(names).unwrap_or_else(|| ".".into())
+    }
 }
 
-pub fn as_bash(program: &Token, arguments: &[Token], is_piped: bool) -> String {
+pub fn as_bash(program: &Token, arguments: &[Token], input: Input) -> String {
     let name = program.bare.as_deref().unwrap_or_default().to_lowercase();
     let native = || {
         [program]
@@ -100,170 +100,159 @@ pub fn as_bash(program: &Token, arguments: &[Token], is_piped: bool) -> String {
     if has_posix_options && listed("cat ls rm cp mv mkdir rmdir tee sort", &name) {
         return native();
     }
-    let mut parameters = Parameters::of(
-        arguments,
-        if listed("new-item ni", &name) {
-            "name"
-        } else {
-            ""
-        },
-    );
     if listed(FILTERS, &name) {
-        return if is_piped { "head".into() } else { ":".into() };
+        return if input == Input::Pipe { "head" } else { ":" }.into();
     }
+    let valued = if listed("new-item ni", &name) {
+        "name"
+    } else {
+        ""
+    };
+    let mut parameters = Parameters::of(arguments, valued);
     if listed(QUESTIONS, &name) {
         return format!("echo {}", Vec::from(parameters.positional).join(" "));
     }
     if parameters.is_on("whatif") {
         return ":".into();
     }
-    translated(&name, &mut parameters, is_piped).unwrap_or_else(native)
+    translated(&name, &mut parameters, input).unwrap_or_else(native)
 }
 
-fn translated(name: &str, parameters: &mut Parameters, is_piped: bool) -> Option<String> {
-    let is = |names: &str| listed(names, name);
-    let pattern = is("select-string sls").then(|| parameters.take("pattern"));
+/// The bash for a cmdlet that acts, or `None` if `name` is no such cmdlet. Parameters without a
+/// name are taken in the order in which the cmdlet takes them.
+fn translated(name: &str, parameters: &mut Parameters, input: Input) -> Option<String> {
+    if listed("select-string sls", name) {
+        let pattern = parameters.take("pattern").unwrap_or_else(unknown);
+        let path = parameters.take(PATHS).unwrap_or_default();
+        return Some(format!("grep -e {pattern} -- {path}"));
+    }
     let path = parameters.take(PATHS);
-    // With no path, a cmdlet takes the files that come down the pipe.
-    let on_files = |command: &str, after: &str| match &path {
-        Some(path) if path.to_lowercase().starts_with("env:") => {
-            if command.starts_with("rm") {
-                format!(
-                    "unset {}",
-                    path.get(4..).unwrap_or_default().trim_start_matches('/')
-                )
-            } else {
-                "printenv".into()
+    let path = path.as_deref();
+    file_cmdlet(name, path, parameters, input).or_else(|| other_cmdlet(name, path, parameters))
+}
+
+fn file_cmdlet(
+    name: &str,
+    path: Option<&str>,
+    parameters: &mut Parameters,
+    input: Input,
+) -> Option<String> {
+    let run = |command: &str, after: &str| on_files(command, path, after, input);
+    Some(match name {
+        "get-content" | "gc" | "cat" | "type" | "import-csv" | "ipcsv" | "format-hex" | "fhx" => {
+            run("cat", "")
+        }
+        "get-childitem" | "gci" | "ls" | "dir" | "get-item" | "gi" => {
+            list(path.unwrap_or("."), parameters)
+        }
+        "remove-item" | "ri" | "rm" | "del" | "erase" | "rd" | "rmdir" => {
+            let recurses = parameters.is_on("recurse");
+            run(if recurses { "rm -rf" } else { "rm -f" }, "")
+        }
+        "copy-item" | "cpi" | "cp" | "copy" => run("cp -r", &parameters.take_folder("destination")),
+        "move-item" | "mi" | "mv" | "move" => run("mv", &parameters.take_folder("destination")),
+        "rename-item" | "rni" | "ren" => {
+            let old = or_unknown(path);
+            let new = parameters.take("newname").unwrap_or_else(unknown);
+            run("mv", &format!("\"$(dirname -- {old})\"/{new}"))
+        }
+        "set-content" | "clear-content" | "clc" | "out-file" | "tee-object" | "tee"
+        | "export-csv" | "epcsv" | "add-content" | "ac" => {
+            let appends = listed("add-content ac", name) || parameters.is_on("append");
+            let option = if appends { "-a " } else { "" };
+            format!("tee {option}-- {} >/dev/null", or_unknown(path))
+        }
+        "new-item" | "ni" | "mkdir" | "md" => new_item(name, path, parameters),
+        "expand-archive" => {
+            let folder = parameters.take_folder("destinationpath");
+            format!("unzip -o {} -d {folder}", or_unknown(path))
+        }
+        _ => return None,
+    })
+}
+
+/// The cmdlets that change the current folder, join paths, run code or download. `first` is the
+/// path, or else the first parameter without a name.
+fn other_cmdlet(name: &str, first: Option<&str>, parameters: &mut Parameters) -> Option<String> {
+    Some(match name {
+        "set-location" | "sl" | "cd" | "chdir" => format!("cd {}", first.unwrap_or_default()),
+        "push-location" | "pushd" => format!("pushd {}", first.unwrap_or_default()),
+        "pop-location" | "popd" => "popd".into(),
+        "join-path" => {
+            let child = parameters.take("childpath").unwrap_or_default();
+            format!("echo {}/{child}", or_unknown(first))
+        }
+        "invoke-expression" | "iex" => {
+            let code = parameters.get("command");
+            format!("pwsh -Command {}", or_unknown(code.as_deref().or(first)))
+        }
+        "start-process" | "saps" | "start" => {
+            let arguments = parameters.take("argumentlist args").unwrap_or_default();
+            format!("eval {} {arguments}", or_unknown(first))
+        }
+        "invoke-webrequest" | "iwr" | "invoke-restmethod" | "irm" => {
+            match parameters.get("outfile") {
+                Some(file) => format!("curl -o {file}"),
+                None => "curl".into(),
             }
         }
-        Some(path) => format!("{command} -- {path} {after}"),
-        None if is_piped => format!("xargs -I{{}} {command} -- {{}} {after}"),
-        None => format!("{command} -- {} {after}", unknown()),
-    };
-    let target = || path.clone().unwrap_or_else(unknown);
-    Some(
-        if is("get-content gc cat type import-csv ipcsv format-hex fhx") {
-            on_files("cat", "")
-        } else if is("get-childitem gci ls dir get-item gi") {
-            let filter = parameters
-                .take("filter include")
-                .map(|filter| format!(" -name '{}'", filter.replace('\'', "")));
-            let depth = if parameters.is_on("recurse") {
-                ""
-            } else {
-                " -maxdepth 1"
-            };
-            if target().to_lowercase().starts_with("env:") {
-                "printenv".into()
-            } else {
-                format!(
-                    "find {}{depth}{}",
-                    path.unwrap_or(".".into()),
-                    filter.unwrap_or_default()
-                )
-            }
-        } else if let Some(pattern) = pattern {
-            format!(
-                "grep -e {} -- {}",
-                pattern.unwrap_or_else(unknown),
-                path.unwrap_or_default()
-            )
-        } else if is("remove-item ri rm del erase rd rmdir") {
-            on_files(
-                if parameters.is_on("recurse") {
-                    "rm -rf"
-                } else {
-                    "rm -f"
-                },
-                "",
-            )
-        } else if is("copy-item cpi cp copy") {
-            on_files(
-                "cp -r",
-                &parameters.take("destination").unwrap_or(".".into()),
-            )
-        } else if is("move-item mi mv move") {
-            on_files("mv", &parameters.take("destination").unwrap_or(".".into()))
-        } else if is("rename-item rni ren") {
-            on_files(
-                "mv",
-                &format!(
-                    "\"$(dirname -- {})\"/{}",
-                    target(),
-                    parameters.take("newname").unwrap_or_else(unknown)
-                ),
-            )
-        } else if is(
-            "set-content clear-content clc out-file tee-object tee export-csv epcsv add-content ac",
-        ) {
-            let appends = is("add-content ac") || parameters.is_on("append");
-            format!(
-                "tee {}-- {} >/dev/null",
-                if appends { "-a " } else { "" },
-                target()
-            )
-        } else if is("new-item ni mkdir md") {
-            let place = [path, parameters.get("name")]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join("/");
-            let kind = parameters
-                .get("itemtype type")
-                .unwrap_or_default()
-                .to_lowercase();
-            match parameters.get("target value") {
-                _ if is("mkdir md") || kind.contains("dir") => format!("mkdir -p -- {place}"),
-                Some(target) if kind.contains("link") || kind.contains("junction") => {
-                    format!("ln -s -- {target} {place}")
-                }
-                _ => format!("tee -- {place} </dev/null"),
-            }
-        } else if is("set-location sl cd chdir push-location pushd") {
-            format!(
-                "{} {}",
-                if name.starts_with("push") {
-                    "pushd"
-                } else {
-                    "cd"
-                },
-                path.unwrap_or_default()
-            )
-        } else if is("pop-location popd") {
-            "popd".into()
-        } else if is("join-path") {
-            format!(
-                "echo {}/{}",
-                target(),
-                parameters.take("childpath").unwrap_or_default()
-            )
-        } else if is("invoke-expression iex") {
-            format!(
-                "pwsh -Command {}",
-                parameters.get("command").unwrap_or_else(target)
-            )
-        } else if is("start-process saps start") {
-            format!(
-                "eval {} {}",
-                target(),
-                parameters.take("argumentlist args").unwrap_or_default()
-            )
-        } else if is("invoke-webrequest iwr invoke-restmethod irm") {
-            format!(
-                "curl{}",
-                parameters
-                    .get("outfile")
-                    .map(|file| format!(" -o {file}"))
-                    .unwrap_or_default()
-            )
-        } else if is("expand-archive") {
-            format!(
-                "unzip -o {} -d {}",
-                target(),
-                parameters.take("destinationpath").unwrap_or(".".into())
-            )
-        } else {
-            return None;
-        },
-    )
+        _ => return None,
+    })
+}
+
+fn or_unknown(word: Option<&str>) -> String {
+    word.map_or_else(unknown, str::to_owned)
+}
+
+/// The name in a path on the drive `Env:`, where PowerShell shows variables as if they were files.
+fn variable_in(path: &str) -> Option<&str> {
+    let (drive, name) = path.split_once(':')?;
+    drive
+        .eq_ignore_ascii_case("env")
+        .then(|| name.trim_start_matches('/'))
+}
+
+/// `command`, run on `path` with `after` as its last word. With no path, a cmdlet takes the files
+/// that come down the pipe.
+fn on_files(command: &str, path: Option<&str>, after: &str, input: Input) -> String {
+    match path.and_then(variable_in) {
+        Some(variable) if command.starts_with("rm") => format!("unset {variable}"),
+        Some(_) => "printenv".into(),
+        None if path.is_none() && input == Input::Pipe => {
+            format!("xargs -I{{}} {command} -- {{}} {after}")
+        }
+        None => format!("{command} -- {} {after}", or_unknown(path)),
+    }
+}
+
+fn list(folder: &str, parameters: &mut Parameters) -> String {
+    if variable_in(folder).is_some() {
+        return "printenv".into();
+    }
+    let mut command = format!("find {folder}");
+    if !parameters.is_on("recurse") {
+        command.push_str(" -maxdepth 1");
+    }
+    if let Some(filter) = parameters.take("filter include") {
+        command.push_str(&format!(" -name '{}'", filter.replace('\'', "")));
+    }
+    command
+}
+
+fn new_item(cmdlet: &str, path: Option<&str>, parameters: &Parameters) -> String {
+    let name = parameters.get("name");
+    let place = Vec::from_iter(path.into_iter().chain(name.as_deref())).join("/");
+    let kind = parameters
+        .get("itemtype type")
+        .unwrap_or_default()
+        .to_lowercase();
+    if listed("mkdir md", cmdlet) || kind.contains("dir") {
+        format!("mkdir -p -- {place}")
+    } else if let Some(target) = parameters.get("target value")
+        && (kind.contains("link") || kind.contains("junction"))
+    {
+        format!("ln -s -- {target} {place}")
+    } else {
+        format!("tee -- {place} </dev/null")
+    }
 }

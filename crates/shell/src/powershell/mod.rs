@@ -6,6 +6,8 @@
 mod cmdlets;
 
 use crate::input::{MAX_NESTING, Unreadable};
+use crate::syntax::is_name;
+use crate::text::listed;
 use crate::value::ANYTHING;
 
 const KEYWORDS: &str = "\
@@ -21,6 +23,14 @@ struct Token {
     bare: Option<String>,
     /// It begins like a value, such as `$x` or `'a'`, and not like a command's name.
     is_expression: bool,
+}
+
+impl Token {
+    fn is_keyword(&self) -> bool {
+        self.bare
+            .as_ref()
+            .is_some_and(|word| listed(KEYWORDS, &word.to_lowercase()))
+    }
 }
 
 /// What a command gets as its input.
@@ -155,29 +165,15 @@ impl Reader<'_> {
                 continue;
             }
             tokens.push(self.token()?);
-            if let [variable, sign] = tokens.as_slice()
-                && variable.is_expression
-                && sign
-                    .bare
-                    .as_deref()
-                    .is_some_and(|sign| sign == "=" || sign == "+=")
-            {
-                return self.assignment(variable);
-            }
-            let is_keyword = |token: &Token| {
-                token
-                    .bare
-                    .as_ref()
-                    .is_some_and(|word| crate::text::listed(KEYWORDS, &word.to_lowercase()))
-            };
-            if matches!(tokens.as_slice(), [only] if is_keyword(only)) {
-                tokens.clear();
-            }
-            // In `foreach ($x in …)`, what follows `in` is a command of its own, and not an
-            // argument.
-            if matches!(tokens.as_slice(), [variable, word] if variable.is_expression && word.bare.as_deref() == Some("in"))
-            {
-                tokens.clear();
+            match tokens.as_slice() {
+                [only] if only.is_keyword() => tokens.clear(),
+                [variable, word] if variable.is_expression => match word.bare.as_deref() {
+                    Some("=" | "+=") => return self.assignment(variable),
+                    // In `foreach ($x in …)`, what follows `in` is a command of its own.
+                    Some("in") => tokens.clear(),
+                    _ => {}
+                },
+                _ => {}
             }
         }
         Ok(match tokens.split_first() {
@@ -190,9 +186,7 @@ impl Reader<'_> {
                     unknown()
                 }
             ),
-            Some((program, arguments)) => {
-                cmdlets::as_bash(program, arguments, input == Input::Pipe) + &redirects
-            }
+            Some((program, arguments)) => cmdlets::as_bash(program, arguments, input) + &redirects,
         })
     }
 
@@ -204,7 +198,7 @@ impl Reader<'_> {
             .filter(|value| !value.contains("' "))
             .map_or(format!("\"$({command})\""), str::to_owned);
         Ok(match name.strip_prefix("ps_") {
-            _ if !crate::syntax::is_name(name) => command,
+            _ if !is_name(name) => command,
             Some(_) => format!("{name}={value}"),
             None => format!("export {name}={value}"),
         })
@@ -240,10 +234,8 @@ impl Reader<'_> {
             .is_some_and(|c| "$'\"([{@-!".contains(c) || c.is_ascii_digit());
         let mut bash = String::new();
         let mut is_bare = true;
-        if self.rest.starts_with("= ")
-            || self.rest.starts_with("=$")
-            || self.rest.starts_with("='")
-            || self.rest.starts_with("=\"")
+        if let Some(after) = self.rest.strip_prefix('=')
+            && after.starts_with([' ', '$', '\'', '"'])
         {
             self.next();
             return Ok(Token {
@@ -267,30 +259,10 @@ impl Reader<'_> {
             }
             is_bare &= !"'\"$({`@".contains(c);
             self.next();
-            match c {
-                '\'' => bash.push_str(&quoted(&self.until("'").ok_or(unclosed(c))?)),
-                '"' => bash.push_str(&self.expanding("\"")?),
-                '@' if self.eat("'") => {
-                    bash.push_str(&quoted(&self.until("\n'@").ok_or(unclosed('\''))?))
-                }
-                '@' if self.eat("\"") => bash.push_str(&self.expanding("\n\"@")?),
-                '@' if self.rest.starts_with(['(', '{']) => {}
-                '$' => bash.push_str(&self.variable()?),
-                '(' | '{' => {
-                    bash.push_str(&self.brackets(c)?);
-                    // A static method, such as `[IO.File]::Delete`, may do anything.
-                    if is_method && (start.starts_with('[') || !is_harmless_method(start)) {
-                        self.inner.push_str(&format!("{}\n", unknown()));
-                    }
-                }
-                '`' => bash.push_str(&quoted(&self.next().map(String::from).unwrap_or_default())),
-                ',' => {
-                    bash.push(' ');
-                    self.skip_blanks();
-                }
-                '\\' => bash.push('/'),
-                _ if c.is_alphanumeric() || "*?~-_./:=".contains(c) => bash.push(c),
-                _ => bash.push_str(&quoted(&c.to_string())),
+            self.translate(c, &mut bash)?;
+            // A static method, such as `[IO.File]::Delete`, may do anything.
+            if is_method && (start.starts_with('[') || !is_harmless_method(start)) {
+                self.inner.push_str(&format!("{}\n", unknown()));
             }
         }
         if self.rest.len() == start.len() {
@@ -308,6 +280,30 @@ impl Reader<'_> {
             bare,
             is_expression,
         })
+    }
+
+    /// Adds to `bash` the piece of an argument that starts with `c`, which has just been read.
+    fn translate(&mut self, c: char, bash: &mut String) -> Result<(), Unreadable> {
+        match c {
+            '\'' => bash.push_str(&quoted(&self.until("'").ok_or(unclosed(c))?)),
+            '"' => bash.push_str(&self.expanding("\"")?),
+            '@' if self.eat("'") => {
+                bash.push_str(&quoted(&self.until("\n'@").ok_or(unclosed('\''))?))
+            }
+            '@' if self.eat("\"") => bash.push_str(&self.expanding("\n\"@")?),
+            '@' if self.rest.starts_with(['(', '{']) => {}
+            '$' => bash.push_str(&self.variable()?),
+            '(' | '{' => bash.push_str(&self.brackets(c)?),
+            '`' => bash.push_str(&quoted(&self.next().map(String::from).unwrap_or_default())),
+            ',' => {
+                bash.push(' ');
+                self.skip_blanks();
+            }
+            '\\' => bash.push('/'),
+            _ if c.is_alphanumeric() || "*?~-_./:=".contains(c) => bash.push(c),
+            _ => bash.push_str(&quoted(&c.to_string())),
+        }
+        Ok(())
     }
 
     fn brackets(&mut self, opening: char) -> Result<String, Unreadable> {
@@ -333,7 +329,8 @@ impl Reader<'_> {
         Ok(bash + &quoted(&text))
     }
 
-    /// What follows a `$`. PowerShell's own variables get a prefix, so that they stay apart from the environment's.
+    /// What follows a `$`. PowerShell's own variables get a prefix, so that they stay apart from
+    /// the environment's.
     fn variable(&mut self) -> Result<String, Unreadable> {
         if self.eat("(") {
             return self.brackets('(');
@@ -357,10 +354,10 @@ impl Reader<'_> {
             "pwd" => "\"${PWD}\"".into(),
             "env:temp" | "env:tmp" => "\"${TMPDIR}\"".into(),
             _ => match name.strip_prefix("env:") {
-                Some(variable) if crate::syntax::is_name(variable) => {
+                Some(variable) if is_name(variable) => {
                     format!("\"${{{}}}\"", variable.to_uppercase())
                 }
-                None if crate::syntax::is_name(&name) => format!("\"${{ps_{name}}}\""),
+                None if is_name(&name) => format!("\"${{ps_{name}}}\""),
                 _ => unknown(),
             },
         })
@@ -369,13 +366,12 @@ impl Reader<'_> {
 
 /// The methods of strings and lists, which change no file.
 fn is_harmless_method(expression: &str) -> bool {
+    const METHODS: &str = "trim trimend trimstart split replace contains startswith endswith \
+                           substring tolower toupper tostring indexof";
     let name = expression
         .split('(')
         .next()
         .and_then(|head| head.rsplit('.').next())
         .unwrap_or_default();
-    crate::text::listed(
-        "trim trimend trimstart split replace contains startswith endswith substring tolower toupper tostring indexof",
-        &name.to_lowercase(),
-    )
+    listed(METHODS, &name.to_lowercase())
 }
