@@ -104,7 +104,7 @@ pub enum Part {
     /// `<( … )` and `>( … )`.
     Process(Rc<Script>),
     Arithmetic(Word),
-    /// An operand of `export`, `local` and their kin.
+    /// An operand of `export`, `local` and the like.
     Declaration(Rc<Assignment>),
 }
 

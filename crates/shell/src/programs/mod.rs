@@ -142,7 +142,7 @@ impl Call<'_, '_> {
         }
     }
 
-    /// Reports a computed argument that could turn out to be an option which writes or runs something.
+    /// Reports a computed argument that could be an option which writes or runs something.
     fn check_computed_options(&mut self, program: &Program, arguments: &Arguments) {
         if program.options_first || !program.has_risky_options() {
             return;

@@ -2,7 +2,7 @@
 
 use crate::input::Dialect;
 use crate::parse::zsh;
-use crate::syntax::Quoting::{self, Quoted, Unquoted};
+use crate::syntax::Quoting::{self, Quoted};
 use crate::syntax::{Parameter, Part, Word, literal};
 use crate::text::split_optional;
 use crate::value::{ANYTHING, BELOW, SOME_NAME};
@@ -35,7 +35,7 @@ impl Walker<'_> {
         let is_zsh = self.dialect == Dialect::Zsh;
         // zsh neither splits a variable nor looks for wildcards in it.
         let value_quoting = if is_zsh && !splits { Quoted } else { quoting };
-        let index = subscript
+        let mut index = subscript
             .as_ref()
             .map(|subscript| self.string(subscript, state));
         let mut values = self.lookup(name, state);
@@ -46,22 +46,18 @@ impl Walker<'_> {
         {
             self.expands_variable(name, state);
         }
-        // zsh counts from 1, and an array's bare name stands for all of it.
-        let index = if is_zsh {
-            index.map(|index| zsh_index(&index, &values))
-        } else {
-            index
+
+        if is_zsh {
+            index = index.map(|index| zsh_index(&index, &values));
+        }
+        // An array's bare name stands for its first value in bash, and for all of it in zsh.
+        let selector = match &index {
+            Some(index) => index,
+            None if name == "@" || name == "*" => name,
+            None if !is_zsh => "0",
+            None if quoting == Quoted => "*",
+            None => "@",
         };
-        let whole = match (is_zsh, quoting) {
-            (false, _) => "0",
-            (true, Quoted) => "*",
-            (true, Unquoted) => "@",
-        };
-        let selector = index.as_deref().unwrap_or(if name == "@" || name == "*" {
-            name
-        } else {
-            whole
-        });
         values = select(values, selector);
         match prefix {
             Some('#') => values = vec![BELOW.to_string()],
@@ -105,7 +101,7 @@ impl Walker<'_> {
         match operator {
             "" | "?" | ":?" => values,
             "-" | ":-" | "=" | ":=" => {
-                // If the command did not set the variable, its default is taken as the likely value.
+                // If the command did not set the variable, its default is the likely value.
                 // If the command set it to something unknown, the result is unknown.
                 let is_inherited =
                     state.values(name).is_none() && values == [SOME_NAME.to_string()];
@@ -248,8 +244,8 @@ fn edit(text: &str, operator: &str, pattern: &str) -> Option<String> {
     Some(kept.unwrap_or(text).to_owned())
 }
 
-/// Turns a subscript of zsh's into bash's. On a string zsh's subscript picks letters, which is left
-/// unknown.
+/// Turns a subscript of zsh's, which counts from 1, into bash's. On a string zsh's subscript picks
+/// letters, which is left unknown.
 fn zsh_index(index: &str, values: &[String]) -> String {
     match index.parse::<usize>() {
         Ok(number @ 1..) if values.len() > 1 => (number - 1).to_string(),

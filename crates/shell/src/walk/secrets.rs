@@ -152,7 +152,7 @@ impl Walker<'_> {
         result
     }
 
-    /// In `export $(…)` and its kin, the files in the arguments become variables.
+    /// In `export $(…)` and the like, the files in the arguments become variables.
     pub fn load_arguments(&mut self, state: &mut State) {
         for secret in &self.secrets.in_arguments {
             if let Secret::Loaded {

@@ -51,7 +51,8 @@ pub struct State {
     pub pipefail: bool,
     /// The files whose variables have been set.
     pub loaded: Vec<Secret>,
-    /// Set by `declare -n`, `-l` or `-u`. We do not follow those, so every variable is then unknown.
+    /// Set by `declare -n`, `-l` or `-u`. We do not follow those, so every variable is then
+    /// unknown.
     pub variables_unsure: bool,
     /// The positional parameters are the variable `@`.
     pub variables: Rc<BTreeMap<String, Variable>>,
