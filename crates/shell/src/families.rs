@@ -170,14 +170,16 @@ pub fn usual_flags(program: &str, arguments: &[String]) -> Vec<String> {
     while let Some(word) = words.next() {
         match word.strip_prefix('-') {
             Some(letters) if has_bundles && !letters.starts_with('-') => {
-                for letter in letters.chars() {
+                let mut rest = letters.chars();
+                while let Some(letter) = rest.next() {
                     flags.push(format!("-{letter}"));
                     if takes_value(letter) {
+                        // The value is the rest of this word, or else the next word.
+                        if rest.next().is_none() {
+                            words.next();
+                        }
                         break;
                     }
-                }
-                if letters.ends_with(takes_value) {
-                    words.next();
                 }
             }
             Some(_) => {

@@ -263,8 +263,8 @@ impl Parser<'_> {
 }
 
 /// Flags or qualifiers without the arguments of the letters in `takers`. An argument stands between
-/// two of any mark, or in brackets, as the comma does in `s:,:` and `s[,]`. One that is never closed
-/// is left in.
+/// two of any mark, or in brackets, as the comma does in `s:,:` and `s[,]`. One that is never
+/// closed is left in.
 fn without_arguments(text: &str, takers: &str) -> String {
     let mut letters = String::new();
     let mut rest = text.chars();

@@ -170,7 +170,10 @@ impl Walker<'_> {
         let all = self.lookup("@", state);
         match arguments.first().map_or(Ok(1), |count| count.parse()) {
             Ok(count) if all.iter().all(|text| value::has_known_folder(text)) => {
-                state.set_all("@", all.into_iter().skip(count))
+                // With too large a count, `shift` fails and changes nothing.
+                if count <= all.len() {
+                    state.set_all("@", all.into_iter().skip(count));
+                }
             }
             _ => state.set("@", &ANYTHING.to_string()),
         }
