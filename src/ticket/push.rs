@@ -75,7 +75,11 @@ pub fn push(
             .rev()
             .map(|commit| commit.id.short())
             .collect();
-        format!("git cherry-pick -x {}", ids.join(" "))
+        // A commit whose message alone was amended changes no file here, and git would stop at it.
+        format!(
+            "git cherry-pick -x --keep-redundant-commits {}",
+            ids.join(" ")
+        )
     };
     let message = format!(
         "{remote}/{branch} has {} that this branch lacks, so nothing was pushed",

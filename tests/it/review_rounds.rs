@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::support::Repo;
 use crate::support::ticket::{CLEAN, PLAN, PLAN_PHRASE, TASKS, TEST, TRIAGE, code, shop, shop_at};
+use crate::support::{Repo, has};
 
 fn opened() -> Repo {
     let repo = shop_at("pr");
@@ -307,4 +307,19 @@ fn pr_does_not_overwrite_a_commit_that_a_teammate_amended() {
         .0
         .is(1, &["1 commit that this branch lacks"]);
     repo.ok("git -C ../origin cat-file -e T-1:mate.txt");
+}
+
+#[test]
+fn the_step_that_pr_names_keeps_a_commit_whose_message_a_teammate_amended() {
+    let repo = opened();
+    repo.ok("echo >> CHANGELOG.md; git commit -qnm Spacing CHANGELOG.md; git push -q");
+    repo.ok("git clone -qb T-1 ../origin ../mate; cd ../mate; git commit -q --amend -m 'Better words'; git push -qf");
+    repo.ok("echo > NOTES.md; git add NOTES.md; git commit -qn --amend --no-edit NOTES.md");
+    repo.ok("git switch -q main; git commit -qn --allow-empty -m Later; git push -q; git switch -q T-1; git rebase -q main");
+    revise_code(&repo, "flat");
+    let refusal = repo.agent_runs("checkrein pr").0.text();
+    has(&refusal, &["`git cherry-pick"]);
+    repo.ok(refusal.split('`').nth(1).unwrap());
+    repo.agent_runs("checkrein pr").0.is(0, &[]);
+    has(&pushed_subjects(&repo), &["Better words"]);
 }
