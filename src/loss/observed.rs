@@ -21,6 +21,7 @@ use crate::loss::copies::{self, KeptCopy};
 use crate::loss::dropped;
 use crate::loss::notices::{self, Notice};
 use crate::session::calls::OpenCall;
+use crate::snapshot::blanks::Blanks;
 use crate::snapshot::{self, clock};
 use crate::sys::error::Result;
 
@@ -106,10 +107,16 @@ pub fn keep_losses(
         None
     };
     let mut by_suspect: BTreeMap<SuspectCall, Vec<ReplacedVersion>> = BTreeMap::new();
+    let mut wiped_out = Vec::new();
+    let blanks = Blanks::load(tree);
     for change in changes {
         let Some(old) = entry_with_work(before, change) else {
             continue;
         };
+        if blanks.has_version(&change.path, &change.before) {
+            wiped_out.push(change.clone());
+            continue;
+        }
         let suspect = match (named_by(change), &old.claim) {
             (Some(suspect), _) => Some(suspect.clone()),
             (None, Some(claim)) => Some(SuspectCall::new(claim.by.clone(), &claim.cause)),
@@ -130,7 +137,6 @@ pub fn keep_losses(
             }
         }
     }
-    let mut wiped_out = Vec::new();
     for (suspect, replaced) in by_suspect {
         let gone = replaced.iter().filter(|replaced| replaced.is_gone);
         wiped_out.extend(gone.filter_map(|replaced| replaced.change.cloned()));

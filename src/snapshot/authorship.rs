@@ -16,6 +16,7 @@ use checkrein_core::time::Moment;
 use checkrein_core::work_tree::WorkTree;
 
 use crate::session::calls::OpenCall;
+use crate::snapshot::blanks::Blanks;
 use crate::snapshot::latest::{self, Latest};
 use crate::snapshot::{clock, content, path_of, take};
 use crate::sys::error::Result;
@@ -25,6 +26,7 @@ pub struct Authorship {
     tree: WorkTree,
     snapshot: Snapshot,
     departed: OnceCell<Vec<Departed>>,
+    blanks: Blanks,
     pub timeline: Timeline,
 }
 
@@ -35,6 +37,7 @@ impl Authorship {
             tree: tree.clone(),
             snapshot: Latest::load(tree).whole(),
             departed: OnceCell::new(),
+            blanks: Blanks::load(tree),
             timeline: clock::timeline(tree, Moment::EARLIEST, enclosing)?,
         })
     }
@@ -66,6 +69,9 @@ impl Authorship {
 
     /// Everyone whose uncommitted work is in a file. Call it only for a file that holds such work.
     pub fn authors(&self, file: &Path, standing: Standing) -> BTreeSet<Author> {
+        if self.blanks.has_file(&self.tree, &path_of(&self.tree, file)) {
+            return BTreeSet::new();
+        }
         self.timeline.owners(&self.marks(file, standing))
     }
 

@@ -19,6 +19,7 @@
 //! holds secrets.
 
 pub mod authorship;
+pub mod blanks;
 pub mod clock;
 pub mod committed;
 pub mod content;

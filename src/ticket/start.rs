@@ -18,6 +18,7 @@ use crate::git;
 use crate::git::Git;
 use crate::secrets::Secrets;
 use crate::session::{base_branch, current_ticket};
+use crate::snapshot::blanks;
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
 use crate::sys::{files, time};
@@ -320,14 +321,14 @@ impl Starter<'_> {
         let placement = self.place(&branch)?;
         let tree = self.enter(id, &branch, &placement.from)?;
         let finder = Secrets::of(&tree, self.policy, &[]).finder();
-        let brief = ("brief.md", finder.scrubbed(&issue.brief()));
-        for (name, text) in templates::blanks(&tree.root, self.weight)
-            .into_iter()
-            .chain([brief])
-        {
+        let brief = tree.root.join(&folder).join("brief.md");
+        if !brief.exists() {
+            files::write(&brief, finder.scrubbed(&issue.brief()).as_bytes())?;
+        }
+        for (name, text) in templates::blanks(&tree.root, self.weight) {
             let file = tree.root.join(&folder).join(name);
             if !file.exists() {
-                files::write(&file, text.as_bytes())?;
+                blanks::write(&tree, &file, &text)?;
             }
         }
         let origin = Origin {

@@ -9,6 +9,7 @@ use checkrein_core::ticket::{Ticket, Weight};
 use checkrein_shell::fs::FileSystem;
 
 use crate::assets;
+use crate::snapshot::blanks;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
@@ -83,7 +84,7 @@ pub fn lighten(ticket: &Ticket) -> Result<()> {
     {
         let file = root.join(ticket.path(name));
         match light.get(name) {
-            Some(blank) => files::write(&file, blank.as_bytes())?,
+            Some(blank) => blanks::write(&ticket.tree, &file, blank)?,
             None => files::remove(&file)?,
         }
     }

@@ -154,3 +154,21 @@ fn pr_commits_only_what_was_there_at_the_gate() {
         "{pushed}"
     );
 }
+
+#[test]
+fn a_blank_that_a_person_started_is_nobodys_work_until_it_is_filled_in() {
+    let repo = shop("");
+    repo.ok("checkrein start T-1 --title x");
+    repo.start();
+    repo.ok("echo 'my own notes' >> specs/T-1/plan.md");
+    repo.gives("allow", &["echo x > specs/T-1/summary.md"]);
+    repo.gives("ask", &["echo x > specs/T-1/plan.md"]);
+
+    let blank = repo.read("specs/T-1/spec.md");
+    for text in [format!("{blank}\nA first line.\n"), "# Tax\n".to_owned()] {
+        let said = repo.agent_writes("specs/T-1/spec.md", &text);
+        assert_eq!(said.for_user(), "");
+    }
+    let said = repo.agent_writes("specs/T-1/plan.md", "# Plan\n");
+    has(&said.for_user(), &["specs/T-1/plan.md", "checkrein undo"]);
+}
