@@ -1,4 +1,4 @@
-//! Prints the rows of `docs/performance.md`. Start it with `benches/run`.
+//! Prints the rows of `docs/performance.md`, and some more. Start it with `benches/run`.
 
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, clippy::panic)]
 

@@ -50,7 +50,7 @@ pub fn speed() {
                 .printing(".md")],
         ],
     );
-    row("`recall`, 300 notes", own, "`grep -ril`", peer);
+    row("`recall`, 300 notes", own, "`grep -rli`", peer);
     row("`recall`, notes: 3000", tenfold, "300:", own);
     let edit = |event: &str| {
         let call = serde_json::json!({"session_id": "s", "cwd": small.root, "hook_event_name": event, "tool_name": "Write", "tool_input": {"file_path": "src/shipping/rates.ts"}});
