@@ -25,7 +25,7 @@ use crate::supervision::context::Context;
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
 use crate::sys::files;
-use crate::ticket::contents::Contents;
+use crate::ticket::contents::BranchFiles;
 use crate::ticket::{gather, locate, reviewed, store};
 
 /// A report that cannot be filed is sent back this often. After that it does not count.
@@ -87,7 +87,7 @@ pub fn start(context: &Context) -> Result<Reply> {
             None => (&work.content.base, Diff::FromBase),
         };
         let paths: Vec<_> = assignment.unread.iter().map(RepoPath::as_str).collect();
-        let texts = Contents::of(&ticket.tree).since(from, &work, &paths)?;
+        let texts = BranchFiles::of(&ticket.tree).since(from, &work, &paths)?;
         for (path, texts) in paths.into_iter().zip(texts) {
             let [before, after] = texts.map(|bytes| String::from_utf8(bytes).unwrap_or_default());
             let samples = reading::samples(&before, &after);

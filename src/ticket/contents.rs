@@ -18,12 +18,12 @@ use crate::git::changes::Executables;
 use crate::sys::error::Result;
 use crate::sys::files;
 
-pub struct Contents<'a> {
+pub struct BranchFiles<'a> {
     tree: &'a WorkTree,
     pub git: Git,
 }
 
-impl<'a> Contents<'a> {
+impl<'a> BranchFiles<'a> {
     pub fn of(tree: &'a WorkTree) -> Self {
         Self {
             tree,

@@ -14,7 +14,7 @@ use crate::change::evaluation::{Subject, unmet_among};
 use crate::pages::index;
 use crate::pages::project_files::{ProjectFiles, text_of};
 use crate::sys::error::Result;
-use crate::ticket::contents::Contents;
+use crate::ticket::contents::BranchFiles;
 
 /// A change to more files than this is a sweep, which no page describes.
 const MAX_SOURCES: usize = 30;
@@ -57,7 +57,7 @@ pub fn changelogs(
             paths.push(file.path.as_str());
         }
     }
-    let texts = Contents::of(&ticket.tree).since(&work.content.base, work, &paths)?;
+    let texts = BranchFiles::of(&ticket.tree).since(&work.content.base, work, &paths)?;
     let mut found = Vec::new();
     for (path, texts) in paths.into_iter().zip(texts) {
         let [before, after] = texts.map(|text| ticket.citations_in(&text_of(&text)));
@@ -83,7 +83,7 @@ pub fn describing_pages(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> R
     )?;
     let stored = index::stored(&ticket.tree);
     let index = Index::read(&stored);
-    let texts = Contents::of(&ticket.tree).since(&work.content.base, work, &sources)?;
+    let texts = BranchFiles::of(&ticket.tree).since(&work.content.base, work, &sources)?;
     let mut found = Vec::new();
     for (path, [before, after]) in sources.into_iter().zip(texts) {
         found.extend(hints::for_edit(

@@ -32,7 +32,7 @@ use crate::snapshot::authorship::Authorship;
 use crate::sys::disk::Disk;
 use crate::sys::error::{Error, Result};
 use crate::sys::files;
-use crate::ticket::contents::Contents;
+use crate::ticket::contents::BranchFiles;
 use crate::ticket::{docs, store, unrelated_files};
 
 #[derive(Debug, Clone, Copy)]
@@ -65,7 +65,7 @@ pub fn work_in(
     policy: &Policy,
     version: Version,
 ) -> Result<WorkFacts> {
-    let contents = Contents::of(tree);
+    let contents = BranchFiles::of(tree);
     let git = &contents.git;
     let (head, mut bases) = match version {
         Version::Commit { head, fork } => (head, vec![fork.to_owned()]),
@@ -232,7 +232,7 @@ fn executables(
 }
 
 fn same_underneath(
-    contents: &Contents,
+    contents: &BranchFiles,
     ticket: &Ticket,
     policy: &Policy,
     work: &WorkFacts,

@@ -14,7 +14,7 @@ use checkrein_core::ticket::{Subject, Ticket, reviews};
 
 use crate::sys::error::Result;
 use crate::sys::store::update;
-use crate::ticket::contents::Contents;
+use crate::ticket::contents::BranchFiles;
 
 const FILE: &str = "reviewed.json";
 
@@ -28,7 +28,7 @@ pub fn keep(
     if assignment.subject == Subject::Plan {
         return Ok(None);
     }
-    let contents = Contents::of(&ticket.tree);
+    let contents = BranchFiles::of(&ticket.tree);
     let now = contents.commit(work)?;
     let earlier = reviews::latest(ticket, &assignment.reviewer, assignment.subject);
     let mut reviewed = None;

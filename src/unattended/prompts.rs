@@ -16,7 +16,7 @@ use crate::assets::agent_text;
 use crate::client::definition;
 use crate::client::definition::Definition;
 use crate::knowledge;
-use crate::ticket::contents::Contents;
+use crate::ticket::contents::BranchFiles;
 use crate::unattended::graph::{Node, Source};
 
 const MAX_NOTE_CHARS: usize = 4_000;
@@ -124,7 +124,7 @@ pub fn change(ticket: &Ticket, policy: &Policy, work: &WorkFacts) -> String {
         paths::is_code(policy, path) && !paths::is_lockfile(path) && !policy.is_secret(path)
     });
     let of_file = |path: &str| {
-        let [before, after] = Contents::of(&ticket.tree)
+        let [before, after] = BranchFiles::of(&ticket.tree)
             .before_and_after(work, path)
             .unwrap_or_default()
             .map(|bytes| String::from_utf8(bytes).unwrap_or_default());

@@ -10,7 +10,7 @@ use checkrein_shell::text::printable;
 
 use crate::sys::disk::Disk;
 use crate::sys::error::Result;
-use crate::ticket::contents::Contents;
+use crate::ticket::contents::BranchFiles;
 use crate::ticket::verify::Seen;
 use crate::ticket::verify::runs::{Tried, Verifier};
 
@@ -58,7 +58,7 @@ fn first_new_failure(
     work: &WorkFacts,
     trials: &[Trial],
 ) -> Result<Option<Tried>> {
-    let commit = Contents::of(&ticket.tree).commit(work)?;
+    let commit = BranchFiles::of(&ticket.tree).commit(work)?;
     let scratch = verifier.runner.check_out(&commit)?;
     let copy = fs::resolve(&Disk, &scratch.path().join("tree"));
     for here in trials {

@@ -30,7 +30,7 @@ use checkrein_core::{packages, paths};
 
 use crate::git::Git;
 use crate::sys::error::{Error, Result};
-use crate::ticket::contents::Contents;
+use crate::ticket::contents::BranchFiles;
 use crate::ticket::verify::base::Base;
 use crate::ticket::verify::runs::{Tried, Verifier};
 use crate::ticket::{gather, store, unrelated_files};
@@ -121,7 +121,7 @@ impl BranchTests {
             if command.is_none() && !test_command::may_be_test(verifier.policy, path) {
                 continue;
             }
-            let texts = Contents::of(&ticket.tree).before_and_after(work, path)?;
+            let texts = BranchFiles::of(&ticket.tree).before_and_after(work, path)?;
             let [before, text] = texts.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
             if !before.is_empty() {
                 tests.earlier_texts.push(before);
