@@ -237,3 +237,12 @@ fn subcommand<'a>(mut arguments: &[&'a str]) -> &'a str {
     }
     arguments.first().copied().unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_error_names_the_subcommand_and_not_a_setting() {
+        let arguments = ["-c", "a=1", "-c", "b=2", "commit", "-c", "HEAD"];
+        assert_eq!(super::subcommand(&arguments), "commit");
+    }
+}

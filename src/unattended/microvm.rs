@@ -55,6 +55,11 @@ pub fn has_kvm() -> bool {
             .is_ok()
 }
 
+fn numbers_in(version: &str) -> Vec<u32> {
+    let parts = version.split(|c: char| !c.is_ascii_digit());
+    parts.filter_map(|digits| digits.parse().ok()).collect()
+}
+
 /// The newest kernel, and the folder of its modules.
 fn kernel() -> Result<(PathBuf, PathBuf)> {
     let modules = Path::new("/lib/modules");
@@ -62,10 +67,7 @@ fn kernel() -> Result<(PathBuf, PathBuf)> {
     let version = files::names_in(modules)?
         .into_iter()
         .filter(|version| std::fs::File::open(image(version)).is_ok())
-        .max_by_key(|version| {
-            let parts = version.split(|c: char| !c.is_ascii_digit());
-            Vec::from_iter(parts.filter_map(|digits| digits.parse::<u32>().ok()))
-        });
+        .max_by_key(|version| numbers_in(version));
     version
         .map(|version| (image(&version), modules.join(version)))
         .ok_or_else(|| lacking(KERNEL))
@@ -229,4 +231,14 @@ pub fn run(words: &[String]) -> Result<(u8, String)> {
         .help(INSTALL));
     };
     Ok((exit, process::end_of(&file("output"))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::numbers_in;
+
+    #[test]
+    fn kernels_are_ordered_by_their_numbers() {
+        assert!(numbers_in("6.12.0-3-amd64") > numbers_in("6.9.10-21-amd64"));
+    }
 }

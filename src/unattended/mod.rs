@@ -162,3 +162,14 @@ fn off_branch() -> Error {
 fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_agents_program_comes_after_its_variables() {
+        let text = "version = 1\n[run]\nagent = 'HEAT=1 oven --bake=long'\n";
+        assert_eq!(agent_program(&Policy::parse(text, &[]).unwrap()), "oven");
+    }
+}

@@ -40,6 +40,8 @@ fn code_waits_for_a_failing_test_and_its_review() {
         .denies(&["tests come first"]);
     repo.ok("checkrein decide dismiss f1 --reason 'There is none'");
     repo.ask_write("main", "src/tax.sh").is_silent();
+    // The finding's id grants no file of that name.
+    assert_eq!(repo.ask_write("main", "F1").verdict(), "ask");
 }
 
 #[test]
