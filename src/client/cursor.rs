@@ -28,7 +28,7 @@ const FACTS: ClientFacts = ClientFacts {
     hook_files: &[],
     personal_settings: None,
     user_files: &[".cursor/hooks.json"],
-    credential_files: &[],
+    credential_files: &[".config/cursor/auth.json", ".cursor/auth.json"],
     runtime_files: &[],
     ignore_file: Some(".cursorignore"),
     agents_folder: ".cursor/agents",

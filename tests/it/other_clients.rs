@@ -250,6 +250,16 @@ fn a_clients_folder_is_guarded_wherever_a_variable_moves_it() {
 }
 
 #[test]
+fn cursors_login_is_closed_to_agents() {
+    let repo = Repo::with_policy("version = 1\n");
+    for file in ["~/.config/cursor/auth.json", "~/.cursor/auth.json"] {
+        repo.ok(&format!("mkdir -p $(dirname {file}); echo '{{}}' > {file}"));
+        repo.sh(&format!("allowlist explain -- 'cat {file}'"))
+            .is(1, &["verdict: deny"]);
+    }
+}
+
+#[test]
 fn each_client_is_answered_in_its_own_form() {
     let repo = shop("codex,gemini,cursor");
     let keys = |output: &Output| {
